@@ -1,0 +1,57 @@
+//! Turns code addresses of an ELF file into readable names, outside the measured program.
+//!
+//! Each address is answered by the best evidence that really covers it: DWARF, then a symbol,
+//! then the file name and the offset at which the surrounding function starts. A nearby name is
+//! never used, because a wrong name misleads more than a missing one.
+
+mod debug_files;
+mod dwarf;
+mod elf;
+mod error;
+mod names;
+mod resolver;
+mod symbol_table;
+mod unwind_table;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use error::Error;
+pub use names::short_name;
+
+/// A line of source code.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    /// The full path, as DWARF has it.
+    pub file: String,
+    pub line: u32,
+}
+
+/// One frame at an address: a physical function, or a call inlined into it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symbol {
+    pub function: String,
+    /// The line of the address in the innermost frame, and of the inlined call in the others.
+    pub source: Option<Source>,
+}
+
+/// For each address (an ELF virtual address, i.e. load bias removed), its frames, outermost
+/// first: the physical function, then each inlined call. Never empty.
+///
+/// Addresses are taken as they are, so subtract one from a return address first. Unless
+/// `build_id` is empty, it must be the file's GNU build id.
+pub fn resolve(path: &Path, build_id: &[u8], addresses: &[u64]) -> Result<Vec<Vec<Symbol>>, Error> {
+    let storage = elf::Storage::default();
+    let file = elf::Elf::open(path, &storage)?;
+    if !build_id.is_empty() && file.build_id() != Some(build_id) {
+        return Err(Error::Rebuilt { path: path.into() });
+    }
+    Ok(resolver::resolve_all(&file, addresses))
+}
+
+/// The name of code that has no other, such as `libfoo.so.1+0x1234`.
+pub fn library_and_offset(path: &Path, address: u64) -> String {
+    let library = path.file_name().unwrap_or(path.as_os_str());
+    format!("{}+{address:#x}", library.display())
+}

@@ -1,0 +1,26 @@
+//! The cases. A new one is a module here and a line in [`CASES`].
+
+mod calls;
+mod hpcc;
+mod lammps;
+mod start;
+mod storm;
+
+use anyhow::Result;
+
+use crate::rig::Rig;
+use crate::table::Row;
+
+type Measure = fn(&Rig) -> Result<Vec<Row>>;
+
+pub const CASES: &[(&str, Measure)] = &[
+    ("calls", calls::measure),
+    ("storm", storm::measure),
+    ("hpcc", hpcc::measure),
+    ("lammps", lammps::measure),
+    ("start", start::measure),
+];
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    CASES.iter().map(|&(name, _)| name)
+}

@@ -1,0 +1,39 @@
+//! Two hosts that share nothing but the working folder, each with its own noexec `/tmp`.
+
+use crate::support::{AS_ROOT, Lab, Mpi, number};
+
+/// What makes `$MPIRUN` put one rank on each host, and connect them by TCP.
+fn launcher(mpi: Mpi) -> &'static str {
+    if mpi.is_open_mpi {
+        "$MPIRUN --mca plm_rsh_agent $PWD/agent.sh --mca pml ob1 --mca btl tcp,self \
+         --host alpha,beta -n 2"
+    } else {
+        "$MPIRUN -launcher rsh -launcher-exec $PWD/agent.sh -genv UCX_TLS tcp,self \
+         -hosts alpha,beta -n 2"
+    }
+}
+
+fn check_two_launches(lab: &Lab, launch: &str) {
+    lab.build("binding");
+    lab.run("cp $PROGRAMS/cluster/* .");
+    for folder in ["parlens-run", "parlens-run-2"] {
+        let outcome = lab.run(&format!("{AS_ROOT} ./two_hosts.sh {launch} ./binding"));
+        assert_eq!(outcome.messages(), [""; 0]);
+        let report = lab.report(folder).whole();
+        assert_eq!(report.of_ranks("host"), ["alpha", "beta"]);
+        assert_eq!(report.calls("MPI_Allreduce"), 2);
+        assert_eq!(report.messages(), [2, 8]);
+        assert!(number(&report["clock_error_s"]) >= 0.0);
+        assert_eq!(lab.files(&format!("{folder}/nodes"), ".events").len(), 2);
+    }
+}
+
+on_each_mpi!(around_the_launcher: OPEN_MPI_4, OPEN_MPI_5, MPICH_4, MPICH_5);
+fn around_the_launcher(lab: &Lab) {
+    check_two_launches(lab, &format!("parlens run -- {}", launcher(lab.mpi)));
+}
+
+on_each_mpi!(under_the_launcher: OPEN_MPI_4, OPEN_MPI_5, MPICH_4, MPICH_5);
+fn under_the_launcher(lab: &Lab) {
+    check_two_launches(lab, &format!("{} parlens run --", launcher(lab.mpi)));
+}

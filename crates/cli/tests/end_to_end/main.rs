@@ -1,0 +1,27 @@
+//! Builds small programs, records them with the `parlens` binary, and checks what it says.
+//!
+//! The programs are in `../programs`. `support::Lab` explains how a test runs its commands.
+
+#[macro_use]
+mod support;
+
+mod applications;
+mod awkward_programs;
+mod bindings;
+mod call_paths;
+mod commands;
+mod corpus;
+mod damage;
+mod disk;
+mod dump;
+mod efficiency;
+mod faults;
+mod folding;
+mod function_table;
+mod hosts;
+mod instrumentation;
+mod interface;
+mod launching;
+mod other_libraries;
+mod sampling;
+mod transparency;

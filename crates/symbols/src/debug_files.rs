@@ -76,10 +76,7 @@ mod tests {
             objcopy --only-keep-debug app app.dbg
             objcopy --strip-all --add-gnu-debuglink=app.dbg app
             mv app.dbg aside";
-        let status = Command::new("sh")
-            .args(["-ec", script])
-            .current_dir(&directory)
-            .status();
+        let status = Command::new("sh").args(["-ec", script]).current_dir(&directory).status();
         assert!(status.unwrap().success());
 
         let storage = Storage::default();
@@ -87,8 +84,7 @@ mod tests {
         let root = directory.join("root");
         assert!(separate(&binary, &root).is_none());
         for place in [
-            root.join(directory.strip_prefix("/").unwrap())
-                .join("app.dbg"),
+            root.join(directory.strip_prefix("/").unwrap()).join("app.dbg"),
             root.join(".build-id/ab/01cdef.debug"),
         ] {
             fs::create_dir_all(place.parent().unwrap()).unwrap();

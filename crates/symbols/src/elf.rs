@@ -32,21 +32,14 @@ pub struct Elf<'data> {
 
 impl<'data> Elf<'data> {
     pub fn open(path: &Path, storage: &'data Storage) -> Result<Self, Error> {
-        let mapped = map_regular_file(path).map_err(|reason| Error::Unreadable {
-            path: path.into(),
-            reason,
-        })?;
+        let mapped = map_regular_file(path)
+            .map_err(|reason| Error::Unreadable { path: path.into(), reason })?;
         let bytes: &[u8] = storage.mapped.alloc(mapped);
         let object = object::File::parse(bytes)
             .ok()
             .filter(|object| object.format() == object::BinaryFormat::Elf)
             .ok_or_else(|| Error::NotElf { path: path.into() })?;
-        Ok(Self {
-            path: path.into(),
-            bytes,
-            object,
-            storage,
-        })
+        Ok(Self { path: path.into(), bytes, object, storage })
     }
 
     pub fn build_id(&self) -> Option<&'data [u8]> {
@@ -73,9 +66,7 @@ impl<'data> Elf<'data> {
     }
 
     pub fn section_address(&self, name: &str) -> u64 {
-        self.object
-            .section_by_name(name)
-            .map_or(0, |section| section.address())
+        self.object.section_by_name(name).map_or(0, |section| section.address())
     }
 
     /// Where the section of code that holds `address` starts.
@@ -113,10 +104,7 @@ fn map_regular_file(path: &Path) -> io::Result<Mmap> {
         return Err(io::Error::other("not a regular file"));
     }
     // Should a FIFO take the file's place just now, the mapping fails and nothing hangs.
-    let file = File::options()
-        .read(true)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(path)?;
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     // SAFETY: the mapping is read-only and lasts for one call of `resolve`. As the dynamic
     // loader does, we rely on binaries being replaced, as linkers do, and not changed in place.
     unsafe { Mmap::map(&file) }

@@ -15,26 +15,9 @@ mod unwind_table;
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 pub use error::Error;
 pub use names::short_name;
-
-/// A line of source code.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Source {
-    /// The full path, as DWARF has it.
-    pub file: String,
-    pub line: u32,
-}
-
-/// One frame at an address: a physical function, or a call inlined into it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Symbol {
-    pub function: String,
-    /// The line of the address in the innermost frame, and of the inlined call in the others.
-    pub source: Option<Source>,
-}
+pub use parlens_model::{Source, Symbol};
 
 /// For each address (an ELF virtual address, i.e. load bias removed), its frames, outermost
 /// first: the physical function, then each inlined call. Never empty.

@@ -39,16 +39,9 @@ pub fn resolve_all(binary: &Elf, addresses: &[u64]) -> Vec<Vec<Symbol>> {
         // An inlined call without a name adds nothing, but the physical function must have one.
         let outermost = frames.next().unwrap_or_default();
         let function = outermost.function.unwrap_or_else(|| physical.name(address));
-        let inlined = frames.filter_map(|frame| {
-            Some(Symbol {
-                function: frame.function?,
-                source: frame.source,
-            })
-        });
-        let outermost = Symbol {
-            function,
-            source: outermost.source,
-        };
+        let inlined = frames
+            .filter_map(|frame| Some(Symbol { function: frame.function?, source: frame.source }));
+        let outermost = Symbol { function, source: outermost.source };
         std::iter::once(outermost).chain(inlined).collect()
     };
     addresses.iter().map(frames_at).collect()
@@ -97,9 +90,6 @@ impl<'data> PhysicalNames<'_, 'data> {
 
     fn demangle(&mut self, symbol: &'data str) -> String {
         let demangle = || names::function_name(symbol, self.symbols, self.fortran);
-        self.demangled
-            .entry(symbol)
-            .or_insert_with(demangle)
-            .clone()
+        self.demangled.entry(symbol).or_insert_with(demangle).clone()
     }
 }

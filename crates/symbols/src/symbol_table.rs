@@ -48,29 +48,21 @@ impl<'data> SymbolTable<'data> {
             reach = entry.end.max(reach);
             entry.reach = reach;
         }
-        Self {
-            entries,
-            aliased: OnceCell::new(),
-        }
+        Self { entries, aliased: OnceCell::new() }
     }
 
     /// The innermost symbol whose extent holds `address`.
     pub fn containing(&self, address: u64) -> Option<&'data str> {
         let earlier = self.up_to(address).iter().rev();
-        let innermost = earlier
-            .take_while(|entry| entry.reach > address)
-            .find(|entry| entry.end > address)?;
+        let innermost =
+            earlier.take_while(|entry| entry.reach > address).find(|entry| entry.end > address)?;
         let aliases = self.starting_at(innermost.start).iter();
         most_public(aliases.filter(|entry| entry.end > address))
     }
 
     /// A symbol at exactly `address` that does not state its size, as is common in assembly.
     pub fn sizeless_at(&self, address: u64) -> Option<&'data str> {
-        most_public(
-            self.starting_at(address)
-                .iter()
-                .filter(|entry| entry.end == address),
-        )
+        most_public(self.starting_at(address).iter().filter(|entry| entry.end == address))
     }
 
     pub fn names_at(&self, address: u64) -> impl Iterator<Item = &'data str> {
@@ -110,18 +102,13 @@ impl<'data> SymbolTable<'data> {
 fn most_public<'a, 'data: 'a>(
     aliases: impl Iterator<Item = &'a Entry<'data>>,
 ) -> Option<&'data str> {
-    aliases
-        .min_by_key(|entry| entry.obscurity())
-        .map(|entry| entry.name)
+    aliases.min_by_key(|entry| entry.obscurity()).map(|entry| entry.name)
 }
 
 fn code_entry<'data>(symbol: &object::Symbol<'data, '_>) -> Option<Entry<'data>> {
     symbol.section_index()?;
     // Assembly often leaves out the type.
-    if !matches!(
-        symbol.kind(),
-        SymbolKind::Text | SymbolKind::Label | SymbolKind::Unknown
-    ) {
+    if !matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Label | SymbolKind::Unknown) {
         return None;
     }
     let name = symbol.name().ok()?;

@@ -28,15 +28,9 @@ impl<'data> UnwindTable<'data> {
             .set_text(file.section_address(".text"));
         let mut section = EhFrame::from(file.section(Some(".eh_frame")));
         section.set_address_size(address_size);
-        let header = EhFrameHdr::from(file.section(Some(".eh_frame_hdr")))
-            .parse(&bases, address_size)
-            .ok();
-        Self {
-            section,
-            bases,
-            header,
-            sorted_extents: OnceCell::new(),
-        }
+        let header =
+            EhFrameHdr::from(file.section(Some(".eh_frame_hdr"))).parse(&bases, address_size).ok();
+        Self { section, bases, header, sorted_extents: OnceCell::new() }
     }
 
     /// The last function that starts at or before `address`. It may also end before it.
@@ -51,17 +45,10 @@ impl<'data> UnwindTable<'data> {
 
     fn search_header(&self, address: u64) -> Option<Range<u64>> {
         let header = self.header.as_ref()?;
-        let entry = header
-            .table()?
-            .lookup(address, &self.bases)
-            .ok()?
-            .direct()
-            .ok()?;
+        let entry = header.table()?.lookup(address, &self.bases).ok()?.direct().ok()?;
         let offset = entry.checked_sub(header.eh_frame_ptr().direct().ok()?)?;
         let offset = usize::try_from(offset).ok()?.into();
-        let entry = self
-            .section
-            .fde_from_offset(&self.bases, offset, EhFrame::cie_from_offset);
+        let entry = self.section.fde_from_offset(&self.bases, offset, EhFrame::cie_from_offset);
         Some(extent(&entry.ok()?))
     }
 

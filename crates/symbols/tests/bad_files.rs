@@ -12,10 +12,7 @@ use support::Build;
 fn each_refusal_names_the_file() {
     let build = Build::new("mkfifo fifo; mkdir folder; touch empty");
     for (file, expected) in [
-        (
-            "missing",
-            "cannot read PATH: No such file or directory (os error 2)",
-        ),
+        ("missing", "cannot read PATH: No such file or directory (os error 2)"),
         ("fifo", "cannot read PATH: not a regular file"),
         ("folder", "cannot read PATH: not a regular file"),
         ("empty", "PATH is not an ELF file, or is damaged"),
@@ -50,10 +47,8 @@ fn damage_never_panics() {
     static PANICS: AtomicUsize = AtomicUsize::new(0);
     let (report, this_thread) = (panic::take_hook(), std::thread::current().id());
     panic::set_hook(Box::new(move |info| {
-        PANICS.fetch_add(
-            usize::from(std::thread::current().id() == this_thread),
-            Ordering::Relaxed,
-        );
+        PANICS
+            .fetch_add(usize::from(std::thread::current().id() == this_thread), Ordering::Relaxed);
         report(info);
     }));
 

@@ -8,10 +8,7 @@ use support::Build;
 fn assert_inlined_chain(build: &Build, file: &str, address: u64) {
     let expected = [("outer", 14), ("middle", 9), ("inner", 4)].map(|(function, line)| Symbol {
         function: function.into(),
-        source: Some(Source {
-            file: build.path("inlined.c").display().to_string(),
-            line,
-        }),
+        source: Some(Source { file: build.path("inlined.c").display().to_string(), line }),
     });
     assert_eq!(build.frames(file, address), expected);
 }
@@ -60,9 +57,7 @@ fn a_debug_link_is_followed_by_build_id_or_checksum() {
 fn the_debug_file_of_another_build_is_ignored() {
     for flags in ["-Wl,--build-id", "-Wl,--build-id=none"] {
         let (build, address) = split_build(flags);
-        build.run(&format!(
-            "gcc -g -O2 {flags} -Douter=other inlined.c -o app.debug"
-        ));
+        build.run(&format!("gcc -g -O2 {flags} -Douter=other inlined.c -o app.debug"));
         let start = build.address("app.debug", "other");
         assert_eq!(build.names("app", address), [format!("app+{start:#x}")]);
     }
@@ -87,10 +82,7 @@ fn dwz_supplements_are_read() {
     );
     assert_eq!(
         build.names_at("cpp", "in_awkward"),
-        [
-            "caller(int)",
-            "(anonymous namespace)::awkward(void (*)(int), double (*) [3])"
-        ]
+        ["caller(int)", "(anonymous namespace)::awkward(void (*)(int), double (*) [3])"]
     );
     build.run("rm shared.debug");
     assert_eq!(build.names_at("c", "in_inner"), ["outer"]);

@@ -8,17 +8,12 @@ use support::Build;
 fn a_static_cpp_function_has_the_same_name_inlined_and_out_of_line() {
     const BOTH: &str = "both(char const*, unsigned long)";
     for flags in ["-g", "-g -O2", "-g1", "-g -gsplit-dwarf"] {
-        let build = Build::new(&format!(
-            "g++ {flags} private.cpp -o app; objcopy -g app plain"
-        ));
+        let build = Build::new(&format!("g++ {flags} private.cpp -o app; objcopy -g app plain"));
         let caller = build.address("app", "_Z6calleri");
         let addresses = Vec::from_iter(caller..caller + 64);
         let frames = parlens_symbols::resolve(&build.path("app"), &[], &addresses).unwrap();
         let is_inlined_copy = |chain: &Vec<parlens_symbols::Symbol>| {
-            chain
-                .iter()
-                .map(|frame| &frame.function)
-                .eq(["caller(int)", BOTH])
+            chain.iter().map(|frame| &frame.function).eq(["caller(int)", BOTH])
         };
         assert!(frames.iter().any(is_inlined_copy), "{flags}: {frames:?}");
         for file in ["app", "plain"] {
@@ -50,11 +45,7 @@ fn cpp_functions_that_are_only_inlined_get_scope_and_parameters() {
 fn fortran_is_named_as_written() {
     let build = Build::new("gfortran -g -fopenmp waves.f90 -o app; objcopy -g app plain");
     for (symbol, with_dwarf, without) in [
-        (
-            "__physics_MOD_advance",
-            "physics::advance",
-            "physics::advance",
-        ),
+        ("__physics_MOD_advance", "physics::advance", "physics::advance"),
         ("__physics_MOD_hidden", "physics::hidden", "physics::hidden"),
         ("nested.*", "physics::advance::nested", "nested"),
         ("cegterg_", "cegterg", "cegterg"),
@@ -71,13 +62,9 @@ fn fortran_is_named_as_written() {
 fn inlined_fortran_keeps_its_names() {
     let build = Build::new("gfortran -g -O2 waves.f90 -o app");
     let start = build.address("app", "__physics_MOD_advance");
-    let names: Vec<_> = (start..start + 64)
-        .map(|address| build.names("app", address))
-        .collect();
+    let names: Vec<_> = (start..start + 64).map(|address| build.names("app", address)).collect();
     assert!(
-        names
-            .iter()
-            .any(|chain| chain == &["physics::advance", "physics::hidden"]),
+        names.iter().any(|chain| chain == &["physics::advance", "physics::hidden"]),
         "{names:?}"
     );
 }
@@ -116,8 +103,5 @@ fn rust_names_have_no_hash() {
     let this_test = std::env::current_exe().unwrap().display().to_string();
     let listing = build.run(&format!("nm '{this_test}' | grep 13rust_function"));
     let address = u64::from_str_radix(listing.split(' ').next().unwrap(), 16).unwrap();
-    assert_eq!(
-        build.names(&this_test, address)[0],
-        "languages::rust_function"
-    );
+    assert_eq!(build.names(&this_test, address)[0], "languages::rust_function");
 }

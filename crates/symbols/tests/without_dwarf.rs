@@ -5,9 +5,7 @@ mod support;
 use support::Build;
 
 fn library(flags: &str) -> Build {
-    Build::new(&format!(
-        "gcc -O1 -shared -fPIC {flags} bare.c -o full; strip full -o libbare.so.1"
-    ))
+    Build::new(&format!("gcc -O1 -shared -fPIC {flags} bare.c -o full; strip full -o libbare.so.1"))
 }
 
 fn offset_name(address: u64) -> [String; 1] {
@@ -31,10 +29,7 @@ fn a_symbol_without_size_counts_only_with_unwind_information() {
     let sizeless = build.address("full", "sizeless");
     assert_eq!(build.names("libbare.so.1", sizeless + 15), ["sizeless"]);
     for inside in [16, 20, 31] {
-        assert_eq!(
-            build.names("libbare.so.1", sizeless + inside),
-            offset_name(sizeless + 16)
-        );
+        assert_eq!(build.names("libbare.so.1", sizeless + inside), offset_name(sizeless + 16));
     }
 }
 
@@ -44,10 +39,7 @@ fn code_after_a_symbol_shares_one_name_that_is_not_the_symbol() {
     let sized = build.address("full", "sized");
     assert_eq!(build.names("libbare.so.1", sized + 15), ["sized"]);
     for beyond in [16, 20, 31] {
-        assert_eq!(
-            build.names("libbare.so.1", sized + beyond),
-            offset_name(sized + 16)
-        );
+        assert_eq!(build.names("libbare.so.1", sized + beyond), offset_name(sized + 16));
     }
 }
 
@@ -70,10 +62,7 @@ fn libc_functions_have_their_public_names() {
 
 #[test]
 fn c_keeps_a_trailing_underscore() {
-    assert_eq!(
-        library("-g").names_at("full", "fortran_like_"),
-        ["fortran_like_"]
-    );
+    assert_eq!(library("-g").names_at("full", "fortran_like_"), ["fortran_like_"]);
 }
 
 #[test]

@@ -37,21 +37,10 @@ pub fn scope_name(scope: Entry) -> String {
     if scope.tag() == Some(gimli::DW_TAG_namespace) {
         return "(anonymous namespace)".into();
     }
-    let is_call = |member: &Entry| {
-        member
-            .name()
-            .is_some_and(|name| name.starts_with("operator()"))
-    };
-    let kind = if scope.children().iter().any(is_call) {
-        "lambda"
-    } else {
-        "unnamed type"
-    };
+    let is_call = |member: &Entry| member.name().is_some_and(|name| name.starts_with("operator()"));
+    let kind = if scope.children().iter().any(is_call) { "lambda" } else { "unnamed type" };
     // DWARF lacks the number by which the demangler tells these apart.
-    match scope
-        .attribute(gimli::DW_AT_decl_line)
-        .and_then(|line| line.udata_value())
-    {
+    match scope.attribute(gimli::DW_AT_decl_line).and_then(|line| line.udata_value()) {
         Some(line) => format!("{{{kind} at line {line}}}"),
         None => format!("{{{kind}}}"),
     }
@@ -65,11 +54,7 @@ pub fn parameters<'a, 'data>(
     if !function.outline().describes_parameters {
         return None;
     }
-    TypePrinter {
-        qualify,
-        steps_left: MOST_TYPE_STEPS,
-    }
-    .parameters(function)
+    TypePrinter { qualify, steps_left: MOST_TYPE_STEPS }.parameters(function)
 }
 
 struct TypePrinter<'f, 'a, 'data> {
@@ -81,13 +66,10 @@ impl<'a, 'data> TypePrinter<'_, 'a, 'data> {
     fn parameters(&mut self, function: Entry<'a, 'data>) -> Option<String> {
         let mut list = Vec::new();
         let mut qualifier = "";
-        let unpacked = function
-            .children()
-            .into_iter()
-            .flat_map(|child| match child.tag() {
-                Some(gimli::DW_TAG_GNU_formal_parameter_pack) => child.children(),
-                _ => vec![child],
-            });
+        let unpacked = function.children().into_iter().flat_map(|child| match child.tag() {
+            Some(gimli::DW_TAG_GNU_formal_parameter_pack) => child.children(),
+            _ => vec![child],
+        });
         for child in unpacked {
             match child.tag()? {
                 gimli::DW_TAG_unspecified_parameters => list.push("...".to_owned()),
@@ -163,11 +145,7 @@ fn type_of<'a, 'data>(entry: Entry<'a, 'data>) -> Option<Entry<'a, 'data>> {
 fn names_its_target(entry: Entry) -> bool {
     let is_nameless_record = |target: Entry| {
         use gimli::{DW_TAG_enumeration_type, DW_TAG_structure_type, DW_TAG_union_type};
-        let records = [
-            DW_TAG_structure_type,
-            DW_TAG_union_type,
-            DW_TAG_enumeration_type,
-        ];
+        let records = [DW_TAG_structure_type, DW_TAG_union_type, DW_TAG_enumeration_type];
         target.tag().is_some_and(|tag| records.contains(&tag)) && target.name().is_none()
     };
     entry.tag() == Some(gimli::DW_TAG_typedef) && type_of(entry).is_some_and(is_nameless_record)
@@ -175,9 +153,7 @@ fn names_its_target(entry: Entry) -> bool {
 
 fn dimensions(array: Entry) -> String {
     let dimension = |range: Entry| {
-        let last = range
-            .attribute(gimli::DW_AT_upper_bound)
-            .and_then(|last| last.udata_value());
+        let last = range.attribute(gimli::DW_AT_upper_bound).and_then(|last| last.udata_value());
         last.map_or("[]".into(), |last| format!("[{}]", last.wrapping_add(1)))
     };
     array.children().into_iter().map(dimension).collect()

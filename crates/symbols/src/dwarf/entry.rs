@@ -46,11 +46,7 @@ impl<'data> Units<'data> {
         unit: UnitRef<'a, Reader<'data>>,
         offset: UnitOffset,
     ) -> Entry<'a, 'data> {
-        Entry {
-            units: self,
-            unit,
-            offset,
-        }
+        Entry { units: self, unit, offset }
     }
 
     fn find<'a>(
@@ -68,19 +64,11 @@ impl<'data> Units<'data> {
         let list = list.get_or_init(|| {
             let mut headers = dwarf.units();
             std::iter::from_fn(|| headers.next().ok()??.debug_info_offset())
-                .map(|start| LazyUnit {
-                    start,
-                    parsed: OnceCell::new(),
-                })
+                .map(|start| LazyUnit { start, parsed: OnceCell::new() })
                 .collect()
         });
         let lazy = list[..list.partition_point(|unit| unit.start <= offset)].last()?;
-        let parse = || {
-            dwarf
-                .unit(dwarf.unit_header(lazy.start).ok()?)
-                .ok()
-                .map(Box::new)
-        };
+        let parse = || dwarf.unit(dwarf.unit_header(lazy.start).ok()?).ok().map(Box::new);
         let unit = lazy.parsed.get_or_init(parse).as_ref()?;
         Some(self.entry(unit.unit_ref(dwarf), offset.to_unit_offset(&unit.header)?))
     }
@@ -95,9 +83,7 @@ pub struct Entry<'a, 'data> {
 
 impl<'data> Entry<'_, 'data> {
     pub fn id(self) -> EntryId {
-        let section = gimli::Section::reader(&self.unit.dwarf.debug_info)
-            .as_ptr()
-            .addr();
+        let section = gimli::Section::reader(&self.unit.dwarf.debug_info).as_ptr().addr();
         EntryId((section + self.unit.header.offset().0).wrapping_add(self.offset.0))
     }
 
@@ -113,10 +99,7 @@ impl<'data> Entry<'_, 'data> {
     pub fn outline(self) -> Rc<Outline> {
         let root = self.unit_root();
         let mut outlines = self.units.outlines.borrow_mut();
-        outlines
-            .entry(root.id())
-            .or_insert_with(|| Rc::new(Outline::read(root)))
-            .clone()
+        outlines.entry(root.id()).or_insert_with(|| Rc::new(Outline::read(root))).clone()
     }
 
     pub fn tag(self) -> Option<DwTag> {
@@ -134,9 +117,7 @@ impl<'data> Entry<'_, 'data> {
 
     pub fn text(self, name: DwAt) -> Option<&'data str> {
         let text = self.unit.attr_string(self.attribute(name)?).ok()?;
-        str::from_utf8(text.slice())
-            .ok()
-            .filter(|text| !text.is_empty())
+        str::from_utf8(text.slice()).ok().filter(|text| !text.is_empty())
     }
 
     pub fn reference(self, name: DwAt) -> Option<Self> {
@@ -165,15 +146,12 @@ impl<'data> Entry<'_, 'data> {
     }
 
     pub fn name(self) -> Option<&'data str> {
-        self.origins()
-            .find_map(|entry| entry.text(gimli::DW_AT_name))
+        self.origins().find_map(|entry| entry.text(gimli::DW_AT_name))
     }
 
     /// The namespace, module, type or function that holds this entry.
     pub fn scope(self) -> Option<Self> {
-        self.outline()
-            .scope_of(self.offset)
-            .map(|offset| self.at(offset))
+        self.outline().scope_of(self.offset).map(|offset| self.at(offset))
     }
 
     pub fn children(self) -> Vec<Self> {
@@ -193,10 +171,7 @@ impl<'data> Entry<'_, 'data> {
     pub fn code_start(self) -> Option<u64> {
         match self.attribute(gimli::DW_AT_ranges) {
             Some(ranges) => Some(self.unit.attr_ranges(ranges).ok()??.next().ok()??.begin),
-            None => self
-                .unit
-                .attr_address(self.attribute(gimli::DW_AT_low_pc)?)
-                .ok()?,
+            None => self.unit.attr_address(self.attribute(gimli::DW_AT_low_pc)?).ok()?,
         }
     }
 

@@ -37,12 +37,7 @@ impl<'a, 'data> Namer<'a, 'data> {
     pub fn name(&self, function: Entry<'_, 'data>) -> Option<String> {
         // Under link-time optimisation the declaration's unit knows best; after `dwz` it has
         // no language at all.
-        match function
-            .origins()
-            .filter_map(language)
-            .last()
-            .unwrap_or(Language::Flat)
-        {
+        match function.origins().filter_map(language).last().unwrap_or(Language::Flat) {
             // The assembler describes every alias, and the symbol table chooses among them.
             Language::Assembly => None,
             language => self.name_in(language, function, DEEPEST_SCOPE),
@@ -142,9 +137,7 @@ impl<'a, 'data> Namer<'a, 'data> {
 }
 
 fn linkage_name<'data>(entry: Entry<'_, 'data>) -> Option<&'data str> {
-    entry
-        .text(gimli::DW_AT_linkage_name)
-        .or_else(|| entry.text(gimli::DW_AT_MIPS_linkage_name))
+    entry.text(gimli::DW_AT_linkage_name).or_else(|| entry.text(gimli::DW_AT_MIPS_linkage_name))
 }
 
 /// Replaces `MAIN`, also in the names of its OpenMP regions.
@@ -156,10 +149,7 @@ fn with_program_name(name: &str, function: Entry) -> Option<String> {
         Some('.') => declaration.at(declaration.outline().main_program?),
         Some(_) => return None,
     };
-    Some(format!(
-        "{}{suffix}",
-        program.name().filter(|name| !name.starts_with("MAIN_"))?
-    ))
+    Some(format!("{}{suffix}", program.name().filter(|name| !name.starts_with("MAIN_"))?))
 }
 
 fn language(entry: Entry) -> Option<Language> {

@@ -66,9 +66,7 @@ impl<'a, 'data> DebugInfo<'a, 'data> {
         let mut found = self.finish(self.context.find_frames(address)).ok()?;
         let mut frames = Vec::new();
         while let Some(frame) = found.next().ok()? {
-            let entry = frame
-                .dw_die_offset
-                .map(|offset| self.units.entry(unit, offset));
+            let entry = frame.dw_die_offset.map(|offset| self.units.entry(unit, offset));
             if entry.is_some_and(|entry| entry.was_discarded()) {
                 return None;
             }
@@ -83,14 +81,9 @@ impl<'a, 'data> DebugInfo<'a, 'data> {
 
     fn name(&self, function: Entry<'_, 'data>) -> Option<String> {
         // All inlined copies share their origin, so that each function is named once.
-        let origin = function
-            .reference(gimli::DW_AT_abstract_origin)
-            .unwrap_or(function);
+        let origin = function.reference(gimli::DW_AT_abstract_origin).unwrap_or(function);
         let mut names = self.names.borrow_mut();
-        names
-            .entry(origin.id())
-            .or_insert_with(|| self.namer.name(function))
-            .clone()
+        names.entry(origin.id()).or_insert_with(|| self.namer.name(function)).clone()
     }
 
     /// Completes a lookup, opening the `.dwo` files that it asks for.
@@ -111,8 +104,5 @@ impl<'a, 'data> DebugInfo<'a, 'data> {
 }
 
 fn source(location: Location) -> Option<Source> {
-    Some(Source {
-        file: location.file?.to_owned(),
-        line: location.line?,
-    })
+    Some(Source { file: location.file?.to_owned(), line: location.line? })
 }

@@ -27,16 +27,12 @@ impl Outline {
     }
 
     pub fn scope_of(&self, entry: UnitOffset) -> Option<UnitOffset> {
-        let index = self
-            .scopes
-            .binary_search_by_key(&entry, |&(entry, _)| entry);
+        let index = self.scopes.binary_search_by_key(&entry, |&(entry, _)| entry);
         Some(self.scopes[index.ok()?].1)
     }
 
     pub fn copies_of(&self, declaration: Entry) -> &[u64] {
-        self.copies
-            .get(&declaration.id())
-            .map_or(&[], Vec::as_slice)
+        self.copies.get(&declaration.id()).map_or(&[], Vec::as_slice)
     }
 
     fn walk(&mut self, root: Entry) -> gimli::Result<()> {
@@ -51,13 +47,10 @@ impl Outline {
             entries.skip_attributes(attributes)?;
             while open_scopes.pop_if(|(opened, _)| *opened >= depth).is_some() {}
 
-            self.describes_parameters |= matches!(
-                tag,
-                gimli::DW_TAG_formal_parameter | gimli::DW_TAG_base_type
-            );
+            self.describes_parameters |=
+                matches!(tag, gimli::DW_TAG_formal_parameter | gimli::DW_TAG_base_type);
             if is_scope(tag) {
-                self.scopes
-                    .extend(open_scopes.last().map(|&(_, scope)| (offset, scope)));
+                self.scopes.extend(open_scopes.last().map(|&(_, scope)| (offset, scope)));
                 open_scopes.push((depth, offset));
             }
             if tag != gimli::DW_TAG_subprogram {

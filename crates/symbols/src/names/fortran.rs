@@ -3,14 +3,8 @@
 /// The name of a main program whose own name is unknown.
 pub const MAIN_PROGRAM: &str = "MAIN";
 
-const OTHER_RUNTIMES: [&str; 6] = [
-    "libifcore",
-    "libflang",
-    "libFortranRuntime",
-    "libnvf.",
-    "libpgf90",
-    "libf.so",
-];
+const OTHER_RUNTIMES: [&str; 6] =
+    ["libifcore", "libflang", "libFortranRuntime", "libnvf.", "libpgf90", "libf.so"];
 
 /// What is known about Fortran in some code. A trailing underscore alone proves nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,11 +16,8 @@ pub enum Fortran {
 
 impl Fortran {
     pub fn of_runtime(needed_libraries: &[&[u8]]) -> Self {
-        let needs = |prefix: &str| {
-            needed_libraries
-                .iter()
-                .any(|name| name.starts_with(prefix.as_bytes()))
-        };
+        let needs =
+            |prefix: &str| needed_libraries.iter().any(|name| name.starts_with(prefix.as_bytes()));
         if OTHER_RUNTIMES.into_iter().any(needs) {
             Self::AnyCompiler
         } else if needs("libgfortran") {
@@ -67,10 +58,7 @@ fn flang_procedure(symbol: &str) -> Option<String> {
     if procedure.is_empty() || !(scopes.is_empty() || scopes.starts_with(SCOPES)) {
         return None;
     }
-    let names = scopes
-        .split(SCOPES)
-        .filter(|name| !name.is_empty())
-        .chain([procedure]);
+    let names = scopes.split(SCOPES).filter(|name| !name.is_empty()).chain([procedure]);
     let path = names.collect::<Vec<_>>().join("::");
     (!path.contains(|letter: char| letter.is_ascii_uppercase())).then_some(path)
 }

@@ -45,10 +45,7 @@ fn demangle_cpp(symbol: &str) -> Option<String> {
         None => ("", symbol.to_owned()),
     };
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
-    let name = cpp_demangle::Symbol::new(target)
-        .ok()?
-        .demangle_with_options(&options)
-        .ok()?;
+    let name = cpp_demangle::Symbol::new(target).ok()?.demangle_with_options(&options).ok()?;
     Some(format!("{prefix}{name}"))
 }
 

@@ -3,9 +3,8 @@
 const ANONYMOUS_NAMESPACE: &str = "(anonymous namespace)";
 const QUALIFIERS: [&str; 5] = [" const", " volatile", " restrict", " &&", " &"];
 /// The operators that look like brackets, each before any that it starts with.
-const BRACKET_OPERATORS: [&str; 12] = [
-    "()", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">",
-];
+const BRACKET_OPERATORS: [&str; 12] =
+    ["()", "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">"];
 
 /// Drops parameter lists, qualifiers and ABI tags from a C++ name, and collapses its template
 /// arguments to `<…>`. Other names are returned as they are.
@@ -48,9 +47,7 @@ fn next_token(text: &str) -> (&str, &str) {
     let (word, after) = text.split_at(text.find(|letter| !is_word(letter)).unwrap_or(text.len()));
     let length = match word {
         "operator" => {
-            let operator = BRACKET_OPERATORS
-                .iter()
-                .find(|symbol| after.starts_with(**symbol));
+            let operator = BRACKET_OPERATORS.iter().find(|symbol| after.starts_with(**symbol));
             word.len() + operator.map_or(0, |symbol| symbol.len())
         }
         "" if text.starts_with("->") => 2,

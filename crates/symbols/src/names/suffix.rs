@@ -21,9 +21,7 @@ pub fn without_version(symbol: &str) -> &str {
 pub fn split(symbol: &str) -> (&str, String) {
     let symbol = without_version(symbol);
     // Dots are also part of legacy Rust paths and of the names of gfortran's submodules.
-    let skipped = rust_hash_position(symbol)
-        .or_else(|| symbol.find("_MOD_"))
-        .unwrap_or(0);
+    let skipped = rust_hash_position(symbol).or_else(|| symbol.find("_MOD_")).unwrap_or(0);
     let stem_length = match symbol[skipped..].find('.') {
         Some(dot) if skipped + dot > 0 => skipped + dot,
         _ => return (symbol, String::new()),

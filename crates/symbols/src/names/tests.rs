@@ -38,10 +38,7 @@ fn rust_loses_its_hashes() {
         &[
             ("_ZN4demo4work17h0123456789abcdefE", "demo::work"),
             ("_ZN4demo4work17h0123456789abcdefE.llvm.42", "demo::work"),
-            (
-                "_ZN19$LT$a..cold..Ab$GT$2go17h0123456789abcdefE",
-                "<a::cold::Ab>::go",
-            ),
+            ("_ZN19$LT$a..cold..Ab$GT$2go17h0123456789abcdefE", "<a::cold::Ab>::go"),
             ("_RNvCs1234_4demo4work.llvm.7", "demo::work"),
         ],
     );
@@ -70,11 +67,7 @@ fn a_trailing_underscore_goes_only_given_evidence_of_fortran() {
     assert_readable(Fortran::NoEvidence, &[("dgemm_", "dgemm_")]);
     assert_readable(
         Fortran::Gnu,
-        &[
-            ("dgemm_", "dgemm"),
-            ("init_mp_grid_", "init_mp_grid"),
-            ("__internal__", "__internal__"),
-        ],
+        &[("dgemm_", "dgemm"), ("init_mp_grid_", "init_mp_grid"), ("__internal__", "__internal__")],
     );
 }
 
@@ -99,29 +92,17 @@ fn clone_marks_and_versions_go_but_openmp_regions_stay() {
 fn cpp_names_are_shortened() {
     for (name, expected) in [
         ("Grid::step(int, void (*)(int)) const &", "Grid::step"),
-        (
-            "std::vector<int, std::allocator<int> >::at(unsigned long)",
-            "std::vector<…>::at",
-        ),
+        ("std::vector<int, std::allocator<int> >::at(unsigned long)", "std::vector<…>::at"),
         ("label[abi:cxx11](int)", "label"),
         ("Sum::operator()(int) const", "Sum::operator()"),
         ("operator<(A const&, A const&)", "operator<"),
-        (
-            "operator<< <char>(std::ostream&, B<char>)",
-            "operator<< <…>",
-        ),
+        ("operator<< <char>(std::ostream&, B<char>)", "operator<< <…>"),
         ("Ptr<A>::operator->() const", "Ptr<…>::operator->"),
         ("Ptr<A>::operator bool() const", "Ptr<…>::operator bool"),
         ("call<&A::operator>, ((1)>(2))>()", "call<…>"),
         ("my_operator<int>(int)", "my_operator<…>"),
-        (
-            "run(int) const::{lambda(int)#2}::operator()(int) const",
-            "run::{lambda#2}::operator()",
-        ),
-        (
-            "(anonymous namespace)::work(int)",
-            "(anonymous namespace)::work",
-        ),
+        ("run(int) const::{lambda(int)#2}::operator()(int) const", "run::{lambda#2}::operator()"),
+        ("(anonymous namespace)::work(int)", "(anonymous namespace)::work"),
         ("solve(int)._omp_fn.0", "solve._omp_fn.0"),
     ] {
         assert_eq!(short_name(name), expected);

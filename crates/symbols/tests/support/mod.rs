@@ -22,16 +22,9 @@ impl Build {
     }
 
     pub fn run(&self, script: &str) -> String {
-        let output = Command::new("sh")
-            .args(["-ec", script])
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{script}\n{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        let output =
+            Command::new("sh").args(["-ec", script]).current_dir(&self.0).output().unwrap();
+        assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -46,24 +39,17 @@ impl Build {
             None => name == symbol,
         };
         let listing = self.run(&format!("nm --defined-only {file}"));
-        let line = listing
-            .lines()
-            .find(|line| matches(line.rsplit(' ').next().unwrap()));
+        let line = listing.lines().find(|line| matches(line.rsplit(' ').next().unwrap()));
         let line = line.unwrap_or_else(|| panic!("no {symbol} in\n{listing}"));
         u64::from_str_radix(line.split(' ').next().unwrap(), 16).unwrap()
     }
 
     pub fn frames(&self, file: &str, address: u64) -> Vec<Symbol> {
-        resolve(&self.path(file), &[], &[address])
-            .unwrap()
-            .remove(0)
+        resolve(&self.path(file), &[], &[address]).unwrap().remove(0)
     }
 
     pub fn names(&self, file: &str, address: u64) -> Vec<String> {
-        self.frames(file, address)
-            .into_iter()
-            .map(|frame| frame.function)
-            .collect()
+        self.frames(file, address).into_iter().map(|frame| frame.function).collect()
     }
 
     pub fn names_at(&self, file: &str, symbol: &str) -> Vec<String> {

@@ -1,0 +1,123 @@
+//! Puts one location's time on named paths.
+//!
+//! Events give the exact length of each gap between them. Samples only say how to divide it: each
+//! gap's time goes to the samples that fell in that same gap, in proportion. So a function that
+//! fills the time between two MPI calls gets that time exactly, however few samples hit it. Gaps
+//! with too few samples are pooled first, so that short ones are neither lost nor inflated.
+
+use crate::tree::{Kind, PathId, Place, Tree};
+use parlens_model::{Gap, Nanos, Samples, StackId, Tally};
+use std::collections::BTreeMap;
+
+const ENOUGH_SAMPLES: u64 = 8;
+/// Samples may stand for more time than their weight, up to this many standard deviations.
+/// Beyond that they were not being taken, and say nothing about the rest.
+const DEVIATIONS: f64 = 4.0;
+
+/// Some of a location's own time, or its calls, at one place.
+pub struct Share<'a> {
+    pub place: Place<'a>,
+    pub time: Nanos,
+    pub calls: u64,
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+struct Stratum {
+    time: Nanos,
+    samples: Vec<(StackId, Samples)>,
+}
+
+impl Stratum {
+    fn total(&self) -> Samples {
+        let mut total = Samples::default();
+        self.samples.iter().for_each(|&(_, samples)| total += samples);
+        total
+    }
+}
+
+/// Returns the path of each of the tally's nodes, and the shares, which add up to all of its time.
+pub fn attribute<'a>(tree: &mut Tree<'a>, tally: &Tally) -> (Vec<PathId>, Vec<Share<'a>>) {
+    let mut paths = vec![PathId::ROOT];
+    let mut shares = Vec::new();
+    let plain =
+        |path, time| Share { place: Place { path, source: None }, time, calls: 0, bytes: 0 };
+    for node in &tally.nodes[1..] {
+        let path = tree.site(paths[node.parent as usize], node.site);
+        shares.push(Share { calls: node.calls, bytes: node.bytes, ..plain(path, Nanos::ZERO) });
+        paths.push(path);
+    }
+
+    let mut leftovers = vec![Nanos::ZERO; paths.len()];
+    for (owner, stratum) in strata(tally) {
+        let total = stratum.total();
+        let plausible =
+            total.weight.seconds() * (1.0 + DEVIATIONS / (total.count.max(1) as f64).sqrt());
+        let divided = stratum.time.min(Nanos::from_seconds(plausible));
+        let mut rest = stratum.time;
+        for (stack, samples) in stratum.samples {
+            let (place, time) =
+                (tree.stack(paths[owner], stack), divided.share(samples.weight, total.weight));
+            if place.path != PathId::ROOT {
+                shares.push(Share { place, ..plain(place.path, time) });
+                rest = rest - time;
+            }
+        }
+        leftovers[owner] += rest;
+    }
+
+    // Outside all events, the most that can be said is what all of the location's stacks share.
+    let callers = shares.iter().map(|share| caller_of(tree, share.place.path));
+    let base =
+        callers.reduce(|one, other| tree.common_ancestor(one, other)).unwrap_or(PathId::ROOT);
+    for ((node, path), leftover) in tally.nodes.iter().zip(&paths).zip(leftovers) {
+        let context = if *path == PathId::ROOT { base } else { *path };
+        if node.off_cpu > Nanos::ZERO {
+            shares.push(plain(tree.child(context, "[off CPU]", Kind::OffCpu, None), node.off_cpu));
+        }
+        if *path != PathId::ROOT {
+            shares.push(plain(*path, leftover));
+        } else if leftover > Nanos::ZERO {
+            shares.push(plain(
+                tree.child(context, "[not sampled]", Kind::NotSampled, None),
+                leftover,
+            ));
+        }
+    }
+    (paths, shares)
+}
+
+/// The innermost function above everything exact on a path. Time outside events was not in those.
+fn caller_of(tree: &Tree, path: PathId) -> PathId {
+    let outermost_exact = tree.ancestry(path).filter(|&path| tree[path].is_exact).last();
+    outermost_exact.map_or(path, |path| tree[path].parent)
+}
+
+/// Each with the tally node whose own time it is.
+fn strata(tally: &Tally) -> Vec<(usize, Stratum)> {
+    let mut gaps = BTreeMap::<Gap, Stratum>::new();
+    for (position, node) in (0..).zip(&tally.nodes) {
+        gaps.entry(Gap::Before(position)).or_default().time = node.before;
+        gaps.entry(Gap::Within(position)).or_default().time = node.within;
+    }
+    for (&(gap, stack), &samples) in &tally.samples {
+        gaps.entry(gap).or_default().samples.push((stack, samples));
+    }
+    let (mut strata, mut pools) = (Vec::new(), BTreeMap::<usize, Stratum>::new());
+    for (gap, mut stratum) in gaps {
+        let owner = match gap {
+            Gap::Before(position) => tally.nodes[position as usize].parent,
+            Gap::Within(position) => position,
+        } as usize;
+        stratum.samples.sort_unstable_by_key(|&(stack, _)| stack);
+        if stratum.total().count >= ENOUGH_SAMPLES {
+            strata.push((owner, stratum));
+        } else {
+            let pool = pools.entry(owner).or_default();
+            pool.time += stratum.time;
+            pool.samples.append(&mut stratum.samples);
+        }
+    }
+    strata.extend(pools);
+    strata
+}

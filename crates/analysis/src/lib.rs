@@ -1,0 +1,16 @@
+//! Turns a trace into a profile. It streams: memory grows with call paths and ranks, not with events.
+
+mod attribution;
+mod efficiency;
+mod profile;
+mod selection;
+mod tallies;
+mod totals;
+mod tree;
+mod unseen;
+
+pub use efficiency::{Activity, Efficiency};
+pub use profile::{Profile, RankSummary, Region, Times};
+pub use selection::Selection;
+pub use totals::{Spread, Totals};
+pub use tree::{Kind, PathId, Tree};

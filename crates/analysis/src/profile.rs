@@ -1,0 +1,324 @@
+//! The whole job's profile: each process's shares, summed and compared.
+
+use crate::Selection;
+use crate::attribution::attribute;
+use crate::efficiency::{Activity, Efficiency};
+use crate::tallies::LocationTally;
+use crate::totals::Totals;
+use crate::tree::{Kind, PathId, Tree};
+use crate::unseen::Unseen;
+use parlens_model::{Ending, Messages, Nanos, Process, Rank, Source, Tally, Trace};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// This many processes are tallied at once, and then added and dropped.
+const PROCESSES_PER_BATCH: usize = 256;
+
+/// All paths that end in one name.
+pub struct Region<'a> {
+    pub name: &'a str,
+    pub kind: Kind,
+    pub totals: Totals,
+    /// It has entry and exit events, so its calls are known.
+    pub is_counted: bool,
+    /// Some of its inclusive time comes from samples.
+    pub is_estimated: bool,
+    pub moves_data: bool,
+    /// The path with the most own time.
+    pub heaviest: PathId,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Times {
+    pub compute: Nanos,
+    pub mpi: Nanos,
+    pub blocked: Nanos,
+    pub off_cpu: Nanos,
+}
+
+impl Times {
+    pub fn total(&self) -> Nanos {
+        self.compute + self.mpi + self.blocked + self.off_cpu
+    }
+}
+
+pub struct RankSummary<'a> {
+    pub process: &'a Process,
+    /// Of its thread that spent the most time in MPI.
+    pub activity: Activity,
+}
+
+pub struct Profile<'a> {
+    pub tree: Tree<'a>,
+    /// By path.
+    paths: Vec<Totals>,
+    regions: FxHashMap<&'a str, Totals>,
+    /// Sampled time, by path and line.
+    lines: BTreeMap<(PathId, &'a Source), Nanos>,
+    pub ranks: Vec<RankSummary<'a>>,
+    /// How many processes a [`Spread`] is over: the MPI ranks if there are any.
+    pub compared: usize,
+    pub times: Times,
+    pub efficiency: Option<Efficiency>,
+    /// By sender and receiver. `None` is a rank of a job that was started or joined at run time.
+    pub communication: BTreeMap<(Rank, Option<Rank>), Messages>,
+    /// By the power of two that the size does not exceed.
+    pub message_sizes: BTreeMap<u64, Messages>,
+    pub span: Range<Nanos>,
+    pub locations: usize,
+    pub events: u64,
+    pub samples: u64,
+    pub totals_from: Option<Nanos>,
+    /// An estimate, summed over locations.
+    pub cost: Nanos,
+    pub is_complete: bool,
+    pub warnings: Vec<String>,
+    threads: Vec<Activity>,
+    unseen: Unseen<'a>,
+}
+
+impl<'a> Profile<'a> {
+    pub fn of(trace: &'a dyn Trace, selection: &Selection) -> Self {
+        let definitions = trace.definitions();
+        let processes = selection.processes(definitions);
+        let has_mpi = processes.iter().any(|process| process.job.is_some());
+        let mut profile = Self::empty(trace);
+        for batch in processes.chunks(PROCESSES_PER_BATCH) {
+            let tally = |process: &&Process| {
+                process
+                    .locations
+                    .par_iter()
+                    .map(|&location| LocationTally::of(trace, location, selection))
+                    .collect()
+            };
+            for (process, locations) in
+                batch.iter().zip(batch.par_iter().map(tally).collect::<Vec<Vec<_>>>())
+            {
+                profile.add_process(process, locations, process.job.is_some() || !has_mpi);
+            }
+        }
+        profile.paths.resize(profile.tree.nodes.len(), Totals::default());
+        profile.span.start = profile.span.start.min(profile.span.end);
+        let ranks: Vec<Activity> = profile
+            .ranks
+            .iter()
+            .filter(|rank| rank.process.job.is_some())
+            .map(|rank| rank.activity)
+            .collect();
+        profile.efficiency = if has_mpi {
+            Efficiency::over_ranks(&ranks)
+        } else {
+            Efficiency::over_threads(&profile.threads, profile.wall())
+        };
+
+        let recorded: Nanos = definitions
+            .locations
+            .iter()
+            .map(|location| location.span.end - location.span.start)
+            .sum();
+        let per_event = Nanos::from_seconds(definitions.seconds_per_event * profile.events as f64);
+        profile.cost = per_event + definitions.fixed_cost.share(profile.times.total(), recorded);
+        profile.is_complete = !definitions.is_damaged
+            && !profile.unseen.has_damage()
+            && !processes.is_empty()
+            && processes.iter().all(|process| process.ending == Ending::Exited);
+        profile.warnings = profile.unseen.warnings(definitions, &processes, profile.totals_from);
+        profile
+    }
+
+    fn empty(trace: &'a dyn Trace) -> Self {
+        Self {
+            tree: Tree::new(trace.definitions()),
+            paths: Vec::new(),
+            regions: FxHashMap::default(),
+            lines: BTreeMap::new(),
+            ranks: Vec::new(),
+            compared: 0,
+            times: Times::default(),
+            efficiency: None,
+            communication: BTreeMap::new(),
+            message_sizes: BTreeMap::new(),
+            span: Nanos::MAX..Nanos::ZERO,
+            locations: 0,
+            events: 0,
+            samples: 0,
+            totals_from: None,
+            cost: Nanos::ZERO,
+            is_complete: false,
+            warnings: Vec::new(),
+            threads: Vec::new(),
+            unseen: Unseen::default(),
+        }
+    }
+
+    pub fn wall(&self) -> Nanos {
+        self.span.end - self.span.start
+    }
+
+    pub fn totals(&self, path: PathId) -> &Totals {
+        &self.paths[path.index()]
+    }
+
+    /// Each comes after its parent.
+    pub fn paths(&self) -> impl Iterator<Item = PathId> {
+        (1..self.paths.len() as u32).map(PathId)
+    }
+
+    /// Every path, each followed by its children with the heaviest first.
+    pub fn depth_first(&self) -> Vec<PathId> {
+        let mut children = FxHashMap::<PathId, Vec<PathId>>::default();
+        self.paths()
+            .for_each(|path| children.entry(self.tree[path].parent).or_default().push(path));
+        let (mut order, mut waiting) = (Vec::new(), vec![PathId::ROOT]);
+        while let Some(path) = waiting.pop() {
+            let mut below = children.remove(&path).unwrap_or_default();
+            below.sort_by_key(|&child| self.totals(child).inclusive);
+            waiting.append(&mut below);
+            order.extend(Some(path).filter(|&path| path != PathId::ROOT));
+        }
+        order
+    }
+
+    /// Sampled time by function and line, with the most first.
+    pub fn lines(&self) -> Vec<(&'a str, &'a Source, Nanos)> {
+        let mut sums = BTreeMap::<_, Nanos>::new();
+        for (&(path, source), &time) in &self.lines {
+            *sums.entry((self.tree[path].name, source)).or_default() += time;
+        }
+        let mut lines: Vec<_> =
+            sums.into_iter().map(|((name, source), time)| (name, source, time)).collect();
+        lines.sort_by_key(|&(.., time)| std::cmp::Reverse(time));
+        lines
+    }
+
+    /// For a call, the line that made it. For a function, its busiest line.
+    pub fn sources(&self) -> FxHashMap<PathId, &'a Source> {
+        let mut busiest: Vec<_> = self.lines.iter().map(|(&line, &time)| (time, line)).collect();
+        busiest.sort();
+        let calls = self.paths().filter_map(|path| Some((path, self.tree[path].call_source?)));
+        let seen = self.tree.seen_lines.iter().map(|(&path, &source)| (path, source));
+        seen.chain(busiest.into_iter().map(|(_, line)| line)).chain(calls).collect()
+    }
+
+    /// With the most own time first.
+    pub fn regions(&self) -> Vec<Region<'a>> {
+        let mut regions = BTreeMap::new();
+        for path in self.paths() {
+            let node = &self.tree[path];
+            let region = regions.entry(node.name).or_insert_with(|| Region {
+                name: node.name,
+                kind: node.kind,
+                totals: self.regions[node.name],
+                is_counted: false,
+                is_estimated: false,
+                moves_data: node.moves_data,
+                heaviest: path,
+            });
+            region.kind = region.kind.min(node.kind);
+            region.is_counted |= node.is_exact;
+            region.is_estimated |=
+                node.is_outermost && !node.is_exact && node.kind == Kind::Function;
+            if self.totals(path).exclusive > self.totals(region.heaviest).exclusive {
+                region.heaviest = path;
+            }
+        }
+        let mut regions: Vec<Region> = regions.into_values().collect();
+        regions.sort_by_key(|region| std::cmp::Reverse(region.totals.exclusive));
+        regions
+    }
+
+    fn add_process(
+        &mut self,
+        process: &'a Process,
+        locations: Vec<LocationTally>,
+        is_compared: bool,
+    ) {
+        let mut own = BTreeMap::<PathId, Totals>::new();
+        let mut threads = Vec::new();
+        for location in locations {
+            let paths = self.add_location(process, &location, &mut own);
+            threads.push((location.tally, paths));
+        }
+        let periods =
+            threads.iter().map(|(tally, paths)| Activity::period(&self.tree, tally, paths));
+        let period =
+            periods.fold((None, None), |one, other| (one.0.or(other.0), one.1.or(other.1)));
+        let activities =
+            threads.iter().map(|(tally, paths)| Activity::of(&self.tree, tally, paths, period));
+        let activities: Vec<Activity> = activities.collect();
+        let in_mpi = activities.iter().map(|activity| activity.in_mpi).max().unwrap_or_default();
+        let first = activities.first().copied().unwrap_or_default();
+        self.ranks.push(RankSummary { process, activity: Activity { in_mpi, ..first } });
+        if process.job.is_none() {
+            self.threads.extend(activities);
+        }
+
+        let rank = Some(process.rank).filter(|_| is_compared);
+        self.compared += usize::from(is_compared);
+        self.paths.resize(self.tree.nodes.len(), Totals::default());
+        let mut regions = FxHashMap::<&str, Totals>::default();
+        // Children come after their parents, so from the end each path is whole when it is reached.
+        while let Some((path, totals)) = own.pop_last().filter(|&(path, _)| path != PathId::ROOT) {
+            let node = &self.tree[path];
+            own.entry(node.parent).or_default().inclusive += totals.inclusive;
+            self.paths[path.index()].add_process(&totals, rank);
+            let inclusive = if node.is_outermost { totals.inclusive } else { Nanos::ZERO };
+            regions.entry(node.name).or_default().add(&Totals { inclusive, ..totals });
+        }
+        for (name, totals) in regions {
+            self.regions.entry(name).or_default().add_process(&totals, rank);
+        }
+    }
+
+    fn add_location(
+        &mut self,
+        process: &Process,
+        location: &LocationTally,
+        own: &mut BTreeMap<PathId, Totals>,
+    ) -> Vec<PathId> {
+        let tally = &location.tally;
+        let (paths, shares) = attribute(&mut self.tree, tally);
+        for share in shares {
+            let (path, time) = (share.place.path, share.time);
+            own.entry(path).or_default().add(&Totals {
+                calls: share.calls,
+                bytes: share.bytes,
+                inclusive: time,
+                exclusive: time,
+                ..Totals::default()
+            });
+            *match self.tree[path].kind {
+                Kind::Mpi => &mut self.times.mpi,
+                Kind::Blocking => &mut self.times.blocked,
+                Kind::OffCpu => &mut self.times.off_cpu,
+                Kind::Function | Kind::NotSampled => &mut self.times.compute,
+            } += time;
+            if let Some(source) = share.place.source {
+                *self.lines.entry((path, source)).or_default() += time;
+            }
+        }
+        self.add_messages(process, tally);
+        self.span = self.span.start.min(tally.begin)..self.span.end.max(tally.end);
+        self.locations += 1;
+        self.events = self.events.saturating_add(tally.events);
+        self.samples = tally
+            .samples
+            .values()
+            .fold(self.samples, |sum, samples| sum.saturating_add(samples.count));
+        self.totals_from = self.totals_from.into_iter().chain(location.totals_from).min();
+        self.unseen.add(location, paths.iter().map(|&path| self.tree[path].name));
+        paths
+    }
+
+    fn add_messages(&mut self, process: &Process, tally: &Tally) {
+        let first_rank = process.job.as_ref().map_or(0, |job| job.first_rank.0);
+        for (&(to, class), &messages) in &tally.messages {
+            let receiver = to.map(|to| Rank(first_rank.saturating_add(to)));
+            *self.communication.entry((process.rank, receiver)).or_default() += messages;
+            let up_to = class.checked_sub(1).map_or(0, |bits| 2u64.saturating_pow(bits.into()));
+            *self.message_sizes.entry(up_to).or_default() += messages;
+        }
+    }
+}

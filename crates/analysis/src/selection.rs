@@ -1,0 +1,29 @@
+//! The part of a trace that the user asked about.
+
+use parlens_model::{Definitions, Nanos, Process, Rank};
+use std::ops::{Range, RangeInclusive};
+
+#[derive(Debug, Clone)]
+pub struct Selection {
+    /// Empty for all.
+    pub ranks: Vec<RangeInclusive<Rank>>,
+    pub window: Range<Nanos>,
+}
+
+impl Selection {
+    pub fn processes<'a>(&self, definitions: &'a Definitions) -> Vec<&'a Process> {
+        let is_chosen = |process: &&Process| {
+            self.ranks.is_empty() || self.ranks.iter().any(|range| range.contains(&process.rank))
+        };
+        definitions.processes.iter().filter(is_chosen).collect()
+    }
+
+    /// Whether something that lasts for `span` is at least partly inside the window.
+    pub fn touches(&self, span: &Range<Nanos>) -> bool {
+        span.start < self.window.end && self.window.start <= span.end
+    }
+
+    pub fn covers(&self, span: &Range<Nanos>) -> bool {
+        self.window.start <= span.start && span.end <= self.window.end
+    }
+}

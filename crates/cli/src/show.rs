@@ -1,0 +1,63 @@
+//! `report` and `dump`.
+
+use crate::input::Input;
+use anyhow::Result;
+use clap::Args;
+use parlens_analysis::Profile;
+use parlens_model::Trace;
+use parlens_report::text::{self, Detail};
+use parlens_report::{dump, json};
+use std::io::{self, BufWriter, Write};
+
+#[derive(Args)]
+pub struct ReportOptions {
+    #[command(flatten)]
+    input: Input,
+    /// Print everything, as JSON
+    #[arg(long)]
+    json: bool,
+    /// List every function, call, path and pair of ranks, and not only the top ones
+    #[arg(long, conflicts_with = "json")]
+    all: bool,
+}
+
+pub fn report(options: &ReportOptions) -> Result<()> {
+    let (experiment, selection) = options.input.open()?;
+    let (definitions, profile) = (experiment.definitions(), Profile::of(&experiment, &selection));
+    let detail = if options.all { Detail::All } else { Detail::Top };
+    print(|out| {
+        if options.json {
+            json::write(out, definitions, &profile)
+        } else {
+            text::write(out, definitions, &profile, detail)
+        }
+    })
+}
+
+#[derive(Args)]
+pub struct CloseOptions {
+    #[command(flatten)]
+    input: Input,
+    #[arg(long)]
+    report: bool,
+}
+
+pub fn close(options: CloseOptions) -> Result<()> {
+    options.input.wait_for_other_nodes();
+    if options.report {
+        report(&ReportOptions { input: options.input, json: false, all: false })
+    } else {
+        Ok(())
+    }
+}
+
+pub fn dump(input: &Input) -> Result<()> {
+    let (experiment, selection) = input.open()?;
+    print(|out| dump::write(out, &experiment, &selection))
+}
+
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    write(&mut out)?;
+    Ok(out.flush()?)
+}

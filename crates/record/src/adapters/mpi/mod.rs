@@ -1,0 +1,190 @@
+//! MPI, without its headers. Every argument is forwarded as a word, and read by the table.
+//!
+//! Each function is exported under its `MPI_`, `PMPI_` and Fortran names, because the bindings of
+//! different libraries reach C by different ones. The outermost entry records; the rest pass through.
+
+mod abi;
+mod cache;
+mod encode;
+mod entries;
+mod fortran;
+mod lengths;
+mod objects;
+mod plan;
+mod statuses;
+mod tracking;
+
+use crate::arch::{Call, Registers, Returned};
+use crate::core::keeping_errno;
+use crate::core::process;
+use crate::core::thread::{Held, Thread};
+use abi::Abi;
+use cache::Cache;
+use encode::Encoder;
+use entries::{PLANS, SYMBOLS};
+use fortran::Binding;
+use lengths::Arguments;
+use parlens_channel::calls::Callee;
+use parlens_channel::ring::kind;
+use parlens_mpi::{Role, Traffic};
+use plan::{Plan, Symbol};
+use statuses::Statuses;
+
+/// All zeros is the initial state.
+pub struct ThreadState {
+    binding: Binding,
+    /// The function that the innermost recorded call was passed on to.
+    target: usize,
+    cache: Cache,
+    /// Return addresses of nested calls, and whether each is the program's own.
+    nested_callers: [(u64, bool); 64],
+}
+
+extern "C-unwind" fn from_c(call: Call, symbol: u32) -> Returned {
+    let symbol = &SYMBOLS[symbol as usize];
+    intercept(call, symbol, symbol.plan())
+}
+
+extern "C-unwind" fn from_c_hot<const FUNCTION: usize>(call: Call, symbol: u32) -> Returned {
+    intercept(call, &SYMBOLS[symbol as usize], const { &PLANS[FUNCTION] })
+}
+
+#[inline(always)]
+fn intercept(call: Call, symbol: &Symbol, plan: &'static Plan) -> Returned {
+    let target = symbol.next.address();
+    let Some((abi, mut thread)) =
+        Abi::current(target).and_then(|abi| Some((abi, Held::current()?)))
+    else {
+        return pass_through(call, symbol, plan.params.len());
+    };
+    let arguments = Arguments { abi, plan, call };
+    let mut caller = call.caller();
+    if !thread.open.is_empty() || thread.adapters.mpi.binding.is_open() {
+        match whose_call(&mut thread, symbol, caller) {
+            Whose::Program(from) => caller = from,
+            whose => {
+                drop(thread);
+                return unrecorded(arguments, symbol, whose);
+            }
+        }
+    }
+
+    let callee = Callee::Mpi(plan.function);
+    let mut statuses = Statuses::new();
+    statuses.replace_ignored(arguments);
+    let (site, delta) = thread.open_call(callee, caller);
+    let Thread { writer, adapters, .. } = &mut *thread;
+    adapters.mpi.target = target;
+    let mut inputs = Encoder::new(arguments, &mut adapters.mpi.cache, writer);
+    inputs.inputs();
+    let prepared = if plan.role == Role::Prepare { inputs.traffic() } else { Traffic::Nothing };
+    inputs.commit(writer, kind::ENTER, site, delta);
+    if plan.role == Role::Frees {
+        tracking::before_free(arguments);
+    }
+    drop(thread);
+
+    // SAFETY: the table gives the number of arguments.
+    let returned = unsafe { call.forward(target, plan.params.len()) };
+
+    let Some(mut thread) = Held::existing() else { return returned };
+    let Some(delta) = thread.close_call(callee, caller.sp) else { return returned };
+    let succeeded = plan.succeeded(returned);
+    if plan.is_idle(call, returned) && !thread.every_call {
+        thread.writer.commit(kind::LEAVE_IDLE, 0, 0, delta);
+        return returned;
+    }
+    if plan.tracks && succeeded {
+        tracking::after_success(arguments);
+    }
+    if plan.role == Role::Prepare && succeeded {
+        tracking::after_prepare(arguments, prepared);
+    }
+    let Thread { writer, adapters, .. } = &mut *thread;
+    let mut outputs = Encoder::new(arguments, &mut adapters.mpi.cache, writer);
+    outputs.outputs(returned);
+    outputs.commit(writer, kind::LEAVE, 0, delta);
+    returned
+}
+
+enum Whose {
+    /// The program's own call, made from there.
+    Program(Registers),
+    /// A Fortran binding's, on its way to the call that the program made.
+    Binding,
+    Library,
+}
+
+#[inline(never)]
+fn whose_call(thread: &mut Thread, symbol: &Symbol, caller: Registers) -> Whose {
+    let is_inside_mpi = thread.is_inside_mpi(caller.sp);
+    if let Some(whose) = fortran::claim(thread, symbol.plan(), caller.sp) {
+        return whose;
+    }
+    let is_hidden = is_inside_mpi && !is_callback(thread, symbol, caller.ip);
+    if is_hidden || !thread.open.can_track_call() { Whose::Library } else { Whose::Program(caller) }
+}
+
+/// Whether a call from inside MPI comes from the program's error handler, attribute callback or
+/// reduction, and not from the library or from another tool that we passed the outer call on to.
+fn is_callback(thread: &mut Thread, symbol: &Symbol, return_address: u64) -> bool {
+    const LIBRARIES: [&[u8]; 6] =
+        [b"libmpi", b"libpmpi", b"libmvapich", b"libopen-", b"mca_", b"libmca_"];
+    if symbol.next.name.to_bytes().starts_with(b"P") {
+        return false;
+    }
+    let Thread { adapters, unwinder, .. } = thread;
+    let slot = &mut adapters.mpi.nested_callers[return_address as usize % 64];
+    if slot.0 != return_address {
+        let mut module_of = |address| unwinder.frame_at(address).module();
+        let module = module_of(return_address);
+        let is_ours = [adapters.mpi.target as u64, from_c as *const () as u64]
+            .map(module_of)
+            .contains(&module);
+        let exported = process::current().and_then(|process| process.page().modules.get(module));
+        let path =
+            keeping_errno(|| exported.map(|module| module.path.to_vec())).unwrap_or_default();
+        let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        *slot =
+            (return_address, !is_ours && !LIBRARIES.iter().any(|prefix| name.starts_with(prefix)));
+    }
+    slot.1
+}
+
+#[inline(never)]
+fn unrecorded(arguments: Arguments, symbol: &Symbol, whose: Whose) -> Returned {
+    let plan = arguments.plan;
+    let returned = pass_through(arguments.call, symbol, plan.params.len());
+    // A binding builds datatypes for array sections, and passes them to the call that is recorded.
+    if matches!(whose, Whose::Binding)
+        && plan.tracks
+        && plan.succeeded(returned)
+        && let Some(_thread) = Held::existing()
+    {
+        tracking::after_success(arguments);
+    }
+    returned
+}
+
+#[inline(never)]
+fn pass_through(call: Call, symbol: &Symbol, count: usize) -> Returned {
+    match symbol.next.address() {
+        0 => without_mpi(call, symbol),
+        // SAFETY: the table gives the number of arguments.
+        target => unsafe { call.forward(target, count) },
+    }
+}
+
+/// Libraries that work with or without MPI look for its symbols, and then find ours. They ask
+/// whether it is initialised before they use it.
+#[cold]
+fn without_mpi(call: Call, symbol: &Symbol) -> Returned {
+    const AN_ERROR: u64 = 1;
+    let name = symbol.next.name.to_bytes();
+    let is_question = name.ends_with(b"_Initialized") || name.ends_with(b"_Finalized");
+    if is_question {
+        // SAFETY: both take a pointer to their answer.
+        unsafe { *(call.argument(0) as *mut i32) = 0 };
+    }
+    Returned { word: if is_question { 0 } else { AN_ERROR }, float: 0.0 }
+}

@@ -1,0 +1,60 @@
+//! A row of the table, in the form that a wrapper needs.
+
+use super::entries::PLANS;
+use crate::arch::{Call, Returned};
+use crate::core::next::Next;
+use parlens_mpi::{Param, Role};
+use std::ffi::CStr;
+
+pub struct Plan {
+    /// The position in `parlens_mpi::functions()`.
+    pub function: u16,
+    /// The same for a function and its large-count form.
+    pub family: u16,
+    pub role: Role,
+    pub params: &'static [Param],
+    /// Positions of the parameters that others depend on.
+    pub scope: Option<usize>,
+    pub root: Option<usize>,
+    /// `flag`, or else `outcount`.
+    pub flag: Option<usize>,
+    pub status: Option<usize>,
+    /// The call makes something that later calls refer to.
+    pub tracks: bool,
+}
+
+impl Plan {
+    #[inline(always)]
+    pub fn succeeded(&self, returned: Returned) -> bool {
+        matches!(self.role, Role::Clock | Role::Seconds | Role::Address)
+            || returned.word as i32 == 0
+    }
+
+    /// Whether a finished call only read the clock, or polled and found nothing.
+    #[inline(always)]
+    pub fn is_idle(&self, call: Call, returned: Returned) -> bool {
+        match (self.role, self.flag) {
+            (Role::Clock, _) => true,
+            // SAFETY: a poll that succeeded has written its flag.
+            (Role::Poll, Some(flag)) => {
+                self.succeeded(returned) && unsafe { *(call.argument(flag) as *const i32) } == 0
+            }
+            _ => false,
+        }
+    }
+}
+
+pub struct Symbol {
+    pub next: Next,
+    function: u16,
+}
+
+impl Symbol {
+    pub const fn new(name: &'static CStr, function: u16) -> Self {
+        Self { next: Next::new(name), function }
+    }
+
+    pub fn plan(&self) -> &'static Plan {
+        &PLANS[usize::from(self.function)]
+    }
+}

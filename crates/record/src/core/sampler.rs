@@ -1,0 +1,292 @@
+//! Interrupts a thread at a steady rate of its own CPU time, to see where it is.
+//!
+//! A perf event samples user code, at a rate that no loop is in step with. It cannot see the
+//! kernel, so a CPU timer samples that: its signal comes as the thread returns to the code that made
+//! the system call or the page fault. Where perf is forbidden, the timer samples both.
+//!
+//! The signal is `SIGURG`, which is ignored by default, so one that outlives our handler does no
+//! harm. It is raised only while the thread runs user code, so it never makes a system call fail.
+
+use super::next::Next;
+use super::process::Process;
+use super::thread::Held;
+use crate::arch::Registers;
+use parlens_channel::page::Flag;
+use parlens_channel::sampling;
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use std::ffi::{c_int, c_void};
+use std::os::fd::AsRawFd;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
+
+pub const SIGNAL: c_int = libc::SIGURG;
+/// The `si_code` of a signal from a perf event.
+const POLL_IN: c_int = 1;
+const TIMER_MARK: usize = 0x7061_726c;
+/// Nanoseconds. A CPU timer fires no more often than the kernel ticks.
+const KERNEL_SAMPLE_PERIOD: u32 = 4_000_000;
+const PAGE: usize = 4096;
+const SIGNAL_STACK_BYTES: usize = 192 * 1024;
+/// Our handler's own frames, above what the kernel puts on the stack.
+const HANDLER_BYTES: usize = 4096;
+/// Ticks of sampling that are always allowed (some 50 ms), and the share of all time after that.
+const FREE_TICKS: u64 = 1 << 27;
+const MOST_SHARE: u64 = 50;
+
+pub static SIGACTION: Next = Next::new(c"sigaction");
+pub type Sigaction =
+    unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
+
+static INSTALLED: AtomicBool = AtomicBool::new(false);
+/// What the program believes that it has set for the signal.
+pub static PROGRAM_HANDLER: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+pub static PROGRAM_FLAGS: AtomicI32 = AtomicI32::new(0);
+
+/// All zeros is a sampler that has not started.
+#[repr(C)]
+pub struct Sampler {
+    /// A mapping keeps a perf event alive without a descriptor, and no child inherits it.
+    perf_page: *mut c_void,
+    /// One more than the kernel's id of the timer.
+    timer: c_int,
+    period: u32,
+    /// The CPU time that the timer's samples have stood for so far.
+    timer_total: u64,
+    ticks_spent: u64,
+    /// The program has blocked the signal, and we have kept it open.
+    pub program_blocks_signal: bool,
+    /// Small stacks have no room for a signal frame.
+    signal_stack: [u8; SIGNAL_STACK_BYTES],
+}
+
+pub fn is_installed() -> bool {
+    INSTALLED.load(Relaxed)
+}
+
+pub fn program_has_handler() -> bool {
+    ![libc::SIG_DFL, libc::SIG_IGN].contains(&PROGRAM_HANDLER.load(Relaxed))
+}
+
+pub fn install_handler() {
+    // SAFETY: plain data, filled in by the C library.
+    let existing = unsafe {
+        let mut existing: libc::sigaction = std::mem::zeroed();
+        SIGACTION.function::<Sigaction>()(SIGNAL, null(), &mut existing);
+        existing
+    };
+    adopt_action(&existing);
+    INSTALLED.store(true, Relaxed);
+}
+
+/// Keeps our handler in place, and has it pass the signals that are not ours on to `action`.
+pub fn adopt_action(action: &libc::sigaction) {
+    PROGRAM_FLAGS.store(action.sa_flags, Relaxed);
+    PROGRAM_HANDLER.store(action.sa_sigaction, Relaxed);
+    let restart =
+        if program_has_handler() { action.sa_flags & libc::SA_RESTART } else { libc::SA_RESTART };
+    let mut ours = *action;
+    ours.sa_sigaction = handle as *const () as usize;
+    ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | restart;
+    // SAFETY: a valid action. With all signals blocked, no other handler can jump out of ours.
+    unsafe {
+        libc::sigfillset(&mut ours.sa_mask);
+        SIGACTION.function::<Sigaction>()(SIGNAL, &ours, null_mut());
+    }
+}
+
+unsafe extern "C-unwind" fn handle(
+    signal: c_int,
+    info: *mut libc::siginfo_t,
+    context: *mut c_void,
+) {
+    // SAFETY: the kernel passes both.
+    let (details, registers) = unsafe { (&*info, Registers::interrupted(&*context.cast())) };
+    // SAFETY: a timer's signal has a value.
+    let from_timer = || unsafe { details.si_value() }.sival_ptr as usize == TIMER_MARK;
+    match details.si_code {
+        POLL_IN => return take_sample(registers, |sampler| sampler.period.into()),
+        libc::SI_TIMER if from_timer() => return take_sample(registers, Sampler::timer_weight),
+        _ => {}
+    }
+    if program_has_handler() {
+        type Handler = unsafe extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+        // SAFETY: the program installed it for this signal; a one-argument handler ignores the rest.
+        unsafe {
+            std::mem::transmute::<usize, Handler>(PROGRAM_HANDLER.load(Relaxed))(
+                signal, info, context,
+            )
+        };
+    }
+}
+
+fn take_sample(registers: Registers, weigh: fn(&mut Sampler) -> u64) {
+    let Some(mut thread) = Held::existing() else { return };
+    let start = thread.writer.ticks();
+    let ring = thread.writer.ring();
+    ring.signals.fetch_add(1, Relaxed);
+    // Generated code or endless unloading can make each unwind slow; the program must not pay for it.
+    let elapsed = start.saturating_sub(ring.started_at.load(Relaxed));
+    let weight = weigh(&mut thread.sampler);
+    if weight > 0 && thread.sampler.ticks_spent < FREE_TICKS + elapsed / MOST_SHARE {
+        thread.sample(registers, weight);
+        thread.sampler.ticks_spent += thread.writer.ticks().saturating_sub(start);
+    }
+    thread.writer.charge(start);
+}
+
+/// Whether a signal stack of this size can take our handler.
+pub fn fits(stack_bytes: usize) -> bool {
+    // SAFETY: reads the auxiliary vector.
+    let kernel_frame = unsafe { libc::getauxval(libc::AT_MINSIGSTKSZ) } as usize;
+    stack_bytes >= kernel_frame.max(3584) + HANDLER_BYTES
+}
+
+/// The system call itself: the C library's function is one that we intercept.
+unsafe fn signal_stack(new: *const libc::stack_t) -> libc::stack_t {
+    let mut old = libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+    // SAFETY: `new` is null or valid, by the caller's promise.
+    unsafe { libc::syscall(libc::SYS_sigaltstack, new, &mut old) };
+    old
+}
+
+impl Sampler {
+    /// Returns the period in nanoseconds, or zero if this thread will have no samples.
+    pub fn start(&mut self, process: &Process) -> u32 {
+        // After a fork these name the parent's event and timer.
+        (self.perf_page, self.timer, self.ticks_spent) = (null_mut(), 0, 0);
+        if !is_installed() {
+            return 0;
+        }
+        let period = 1_000_000_000 / process.settings.sample_rate.max(1);
+        if self.prepare_for_signals() {
+            let has_perf = self.start_perf(period).is_some();
+            let has_timer =
+                self.start_timer(if has_perf { KERNEL_SAMPLE_PERIOD.max(period) } else { period });
+            self.period = period;
+            self.timer_weight();
+            if has_perf || has_timer {
+                return period;
+            }
+        }
+        process.page().raise(Flag::NoSampler);
+        0
+    }
+
+    /// The CPU time since the timer's last signal that perf does not cover.
+    fn timer_weight(&mut self) -> u64 {
+        // The thread's own clocks as the kernel's tick counts them: in all, and in user code.
+        const ALL: libc::clockid_t = !0 << 3 | 4;
+        const USER: libc::clockid_t = ALL | 1;
+        let read = |clock| {
+            let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+            // SAFETY: room for the answer.
+            unsafe { libc::clock_gettime(clock, &mut time) };
+            time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+        };
+        let total = read(ALL).saturating_sub(if self.perf_page.is_null() { 0 } else { read(USER) });
+        total.saturating_sub(std::mem::replace(&mut self.timer_total, total))
+    }
+
+    fn prepare_for_signals(&mut self) -> bool {
+        let ours = libc::stack_t {
+            ss_sp: self.signal_stack.as_mut_ptr().cast(),
+            ss_flags: 0,
+            ss_size: SIGNAL_STACK_BYTES,
+        };
+        // SAFETY: the stack lives until `end` takes it away; the masks are the kernel's 64 bits.
+        unsafe {
+            let existing = signal_stack(null());
+            if existing.ss_flags & libc::SS_DISABLE != 0 {
+                signal_stack(&ours);
+            } else if !fits(existing.ss_size) {
+                return false;
+            }
+            if !program_has_handler() {
+                let (only_ours, mut blocked) = (1u64 << (SIGNAL - 1), 0u64);
+                libc::syscall(
+                    libc::SYS_rt_sigprocmask,
+                    libc::SIG_UNBLOCK,
+                    &only_ours,
+                    &mut blocked,
+                    8,
+                );
+                self.program_blocks_signal |= blocked & only_ours != 0;
+            }
+        }
+        true
+    }
+
+    fn start_perf(&mut self, period: u32) -> Option<()> {
+        const F_SETSIG: c_int = 10;
+        const F_SETOWN_EX: c_int = 15;
+        const F_OWNER_TID: c_int = 0;
+        let event = sampling::open_cpu_clock(period).ok()?;
+        let owner = [F_OWNER_TID, rustix::thread::gettid().as_raw_nonzero().get()];
+        // SAFETY: calls on a descriptor of our own, and a new mapping of it.
+        unsafe {
+            let descriptor = event.as_raw_fd();
+            let is_set_up = libc::fcntl(descriptor, F_SETSIG, SIGNAL) == 0
+                && libc::fcntl(descriptor, F_SETOWN_EX, &owner) == 0
+                && libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC) == 0;
+            is_set_up.then_some(())?;
+            self.perf_page =
+                mmap(null_mut(), PAGE, ProtFlags::READ, MapFlags::SHARED, &event, 0).ok()?;
+        }
+        Some(())
+    }
+
+    fn start_timer(&mut self, period: u32) -> bool {
+        let nanoseconds = i64::from(period);
+        let interval = libc::timespec {
+            tv_sec: nanoseconds / 1_000_000_000,
+            tv_nsec: nanoseconds % 1_000_000_000,
+        };
+        let schedule = libc::itimerspec { it_interval: interval, it_value: interval };
+        let mut id: c_int = 0;
+        // SAFETY: valid structures. The system calls are used because the C library's may allocate.
+        unsafe {
+            let mut event: libc::sigevent = std::mem::zeroed();
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_signo = SIGNAL;
+            event.sigev_value.sival_ptr = TIMER_MARK as *mut c_void;
+            event.sigev_notify_thread_id = rustix::thread::gettid().as_raw_nonzero().get();
+            let clock = libc::CLOCK_THREAD_CPUTIME_ID;
+            if !sampling::timers_are_safe()
+                || libc::syscall(libc::SYS_timer_create, clock, &event, &mut id) != 0
+            {
+                return false;
+            }
+            self.timer = id + 1;
+            libc::syscall(libc::SYS_timer_settime, id, 0, &schedule, 0) == 0
+        }
+    }
+
+    pub fn stop(&mut self) {
+        // SAFETY: both were made by `start`, in this process.
+        unsafe {
+            if !self.perf_page.is_null() {
+                let _ = munmap(self.perf_page, PAGE);
+            }
+            if self.timer != 0 {
+                libc::syscall(libc::SYS_timer_delete, self.timer - 1);
+            }
+        }
+        (self.perf_page, self.timer) = (null_mut(), 0);
+    }
+
+    /// Stops, and takes our signal stack away before its memory goes.
+    pub fn end(&mut self) {
+        self.stop();
+        // SAFETY: valid arguments.
+        unsafe {
+            if signal_stack(null()).ss_sp == self.signal_stack.as_mut_ptr().cast() {
+                signal_stack(&libc::stack_t {
+                    ss_sp: null_mut(),
+                    ss_flags: libc::SS_DISABLE,
+                    ss_size: 0,
+                });
+            }
+        }
+    }
+}

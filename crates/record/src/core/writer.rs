@@ -1,0 +1,211 @@
+//! Puts one thread's records into its ring.
+
+use parlens_channel::clock::{Clock, nanoseconds};
+use parlens_channel::page::ProcessPage;
+use parlens_channel::ring::{Header, MAX_PAYLOAD_BYTES, Ring, SEGMENT_WORDS, SEGMENTS, kind};
+use parlens_channel::shared::{self, Shared};
+use rustix::time::ClockId;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+/// After [`Writer::has_room`], this much may be written: a site, a time and an event, each of the
+/// largest size.
+const ROOM_WORDS: usize = 2048;
+/// An interval longer than this (some 50 µs) may hide time off the CPU, so the CPU clock is read
+/// at its end. That is a system call, which is why shorter intervals go without.
+const LONG_TICKS: u64 = 1 << 17;
+const WAIT_STEP: Duration = Duration::from_millis(10);
+/// Counted in steps and not by the clock, so that suspending the whole job costs no events.
+const MOST_WAIT_STEPS: u32 = 100;
+
+pub struct Writer {
+    cursor: *mut u64,
+    limit: *mut u64,
+    last_ticks: u64,
+    clock: Clock,
+    /// While the collector makes no room, records go here and are only counted.
+    discard: Option<*mut u64>,
+    segments_filled: u32,
+    ring: Shared<Ring>,
+    page: &'static ProcessPage,
+}
+
+pub enum Room {
+    Ready,
+    /// Records were lost, so the collector must be told again what is open.
+    AfterLoss,
+}
+
+impl Writer {
+    pub fn new(ring: Shared<Ring>, page: &'static ProcessPage, clock: Clock) -> Self {
+        let (none, last_ticks) = (std::ptr::null_mut(), clock.ticks());
+        let mut writer = Self {
+            cursor: none,
+            limit: none,
+            last_ticks,
+            clock,
+            discard: None,
+            segments_filled: 0,
+            ring,
+            page,
+        };
+        writer.start_segment();
+        writer.ring.base.store(writer.cursor as u64, Relaxed);
+        writer.ring.started_at.store(last_ticks, Relaxed);
+        writer
+    }
+
+    pub fn ring(&self) -> &Ring {
+        &self.ring
+    }
+
+    #[inline(always)]
+    pub fn ticks(&self) -> u64 {
+        self.clock.ticks()
+    }
+
+    /// Reads the clock, and returns the delta for the record that is to follow.
+    #[inline(always)]
+    pub fn stamp(&mut self) -> u64 {
+        let now = self.ticks();
+        let delta = now.wrapping_sub(self.last_ticks);
+        if delta > LONG_TICKS {
+            self.write_time(kind::TIME, now);
+            return 0;
+        }
+        self.last_ticks = now;
+        delta
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn write_time(&mut self, kind: u8, now: u64) {
+        self.last_ticks = now.max(self.last_ticks);
+        self.write(kind, 0, &[self.last_ticks, nanoseconds(ClockId::ThreadCPUTime)]);
+    }
+
+    /// Where the next record's payload goes. There is room for [`MAX_PAYLOAD_BYTES`], and a bit.
+    #[inline(always)]
+    pub fn payload(&self) -> *mut u8 {
+        self.cursor.wrapping_add(1).cast()
+    }
+
+    /// Publishes a record whose payload is already in place.
+    #[inline(always)]
+    pub fn commit(&mut self, kind: u8, site: u32, payload_bytes: usize, delta: u64) {
+        // SAFETY: the cursor is inside a segment, with `ROOM_WORDS` to spare.
+        unsafe {
+            *self.cursor = Header::new(kind, site, payload_bytes, delta).0;
+            self.cursor = self.cursor.add(1 + payload_bytes.div_ceil(8));
+        }
+        if self.discard.is_none() {
+            self.ring.head.store(self.cursor as u64, Release);
+        }
+    }
+
+    pub fn write(&mut self, kind: u8, site: u32, payload: &[u64]) {
+        let payload = &payload[..payload.len().min(MAX_PAYLOAD_BYTES / 8)];
+        // SAFETY: the payload was cut to the room that there is.
+        unsafe {
+            self.payload().cast::<u64>().copy_from_nonoverlapping(payload.as_ptr(), payload.len())
+        };
+        self.commit(kind, site, size_of_val(payload), 0);
+    }
+
+    /// Sends arguments that are too long for one record ahead of their event.
+    #[cold]
+    pub fn write_parts(&mut self, bytes: &[u8]) {
+        for part in bytes.chunks(MAX_PAYLOAD_BYTES) {
+            // SAFETY: a part fits a payload.
+            unsafe { self.payload().copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+            self.commit(kind::PART, 0, part.len(), 0);
+            match self.discard {
+                _ if self.has_room() => {}
+                // Recording can resume only between events.
+                Some(start) => self.count_discarded(start),
+                None => self.advance_or_discard(),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.cursor < self.limit
+    }
+
+    #[cold]
+    pub fn make_room(&mut self) -> Room {
+        let Some(start) = self.discard else {
+            self.advance_or_discard();
+            return Room::Ready;
+        };
+        self.count_discarded(start);
+        if !self.next_segment_is_free() {
+            return Room::Ready;
+        }
+        self.discard = None;
+        self.advance();
+        Room::AfterLoss
+    }
+
+    /// Counts what is still waiting to be discarded, before the thread or the process ends.
+    pub fn settle_losses(&mut self) {
+        if let Some(start) = self.discard {
+            self.count_discarded(start);
+        }
+    }
+
+    /// Adds the ticks since `start` to the recorder's own cost.
+    pub fn charge(&self, start: u64) {
+        self.ring.overhead.fetch_add(self.ticks().saturating_sub(start), Relaxed);
+    }
+
+    fn advance_or_discard(&mut self) {
+        self.page.ring_doorbell();
+        for _ in 0..MOST_WAIT_STEPS {
+            let consumed = self.ring.consumed.0.load(Acquire);
+            if self.next_segment_is_free() {
+                return self.advance();
+            }
+            shared::wait(&self.ring.consumed.0, consumed, WAIT_STEP);
+        }
+        // The collector reads no further than `head`, so the rest of this segment is free to use.
+        // One word stays for the marker that leads on from here.
+        self.discard = Some(self.cursor);
+        self.cursor = self.cursor.wrapping_add(1);
+        self.limit = self.cursor.wrapping_add(ROOM_WORDS);
+    }
+
+    fn next_segment_is_free(&self) -> bool {
+        let waiting = self.segments_filled.wrapping_sub(self.ring.consumed.0.load(Acquire));
+        (waiting as usize) < SEGMENTS - 1
+    }
+
+    fn advance(&mut self) {
+        // SAFETY: `head` is inside a segment, and nothing after it has been published.
+        unsafe { *(self.ring.head.load(Relaxed) as *mut u64) = Header::new(kind::NEXT, 0, 0, 0).0 };
+        self.segments_filled = self.segments_filled.wrapping_add(1);
+        self.start_segment();
+    }
+
+    fn start_segment(&mut self) {
+        let offset = self.segments_filled as usize % SEGMENTS * SEGMENT_WORDS;
+        self.cursor = self.ring.words.get().cast::<u64>().wrapping_add(offset);
+        // Room for one more event, and after that for discarding events.
+        self.limit = self.cursor.wrapping_add(SEGMENT_WORDS - 3 * ROOM_WORDS);
+        self.ring.head.store(self.cursor as u64, Release);
+    }
+
+    fn count_discarded(&mut self, start: *mut u64) {
+        let (first, mut events) = (start.wrapping_add(1), 0);
+        let mut record = first;
+        while record < self.cursor {
+            // SAFETY: whole records were written from `first` up to the cursor.
+            let header = Header(unsafe { *record });
+            events += u64::from(header.kind() <= kind::SAMPLE);
+            record = record.wrapping_add(1 + header.payload_words());
+        }
+        self.ring.lost.fetch_add(events, Relaxed);
+        self.cursor = first;
+    }
+}

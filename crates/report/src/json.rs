@@ -1,0 +1,258 @@
+//! `report --json`. Its keys are a contract, which `docs/report.md` states: add, and never rename.
+
+use parlens_analysis::{Kind, PathId, Profile, Region, Spread};
+use parlens_model::{Definitions, Ending, Messages, Nanos, Rank, Source};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+/// Written as `null`: this version does not work it out.
+type NotAnalysed = ();
+
+#[derive(Serialize)]
+struct Report<'a> {
+    complete: bool,
+    wall_s: f64,
+    processes: usize,
+    locations: usize,
+    events: u64,
+    lost_events: u64,
+    clock_error_s: Option<f64>,
+    warnings: &'a [String],
+    efficiency: Efficiency,
+    time: Time,
+    recording: Recording,
+    regions: Vec<RegionEntry<'a>>,
+    call_paths: Vec<CallPath<'a>>,
+    lines: Vec<Line<'a>>,
+    messages: MessageTotals,
+    communication: Vec<Pair>,
+    ranks: Vec<RankEntry<'a>>,
+    waits: NotAnalysed,
+    causes: NotAnalysed,
+    critical_path: NotAnalysed,
+    findings: NotAnalysed,
+    blocked: NotAnalysed,
+}
+
+#[derive(Serialize)]
+struct Efficiency {
+    parallel: Option<f64>,
+    load_balance: Option<f64>,
+    communication: Option<f64>,
+    serialisation: NotAnalysed,
+    transfer: NotAnalysed,
+}
+
+#[derive(Serialize)]
+struct Time {
+    compute_s: f64,
+    mpi_s: f64,
+    blocked_s: f64,
+    off_cpu_s: f64,
+}
+
+#[derive(Serialize)]
+struct Recording {
+    cost_s: f64,
+    samples: u64,
+    totals_only_from_s: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct OverRanks {
+    min_s: f64,
+    mean_s: f64,
+    max_s: f64,
+}
+
+#[derive(Serialize)]
+struct RegionEntry<'a> {
+    name: &'a str,
+    kind: &'static str,
+    calls: Option<u64>,
+    inclusive_s: f64,
+    exclusive_s: f64,
+    estimated: bool,
+    bytes: Option<u64>,
+    counters: BTreeMap<String, f64>,
+    over_ranks: OverRanks,
+}
+
+#[derive(Serialize)]
+struct CallPath<'a> {
+    path: Vec<&'a str>,
+    source: Option<String>,
+    calls: Option<u64>,
+    inclusive_s: f64,
+    exclusive_s: f64,
+    bytes: Option<u64>,
+    waits: NotAnalysed,
+    over_ranks: OverRanks,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    function: &'a str,
+    source: String,
+    seconds: f64,
+}
+
+#[derive(Serialize)]
+struct MessageTotals {
+    #[serde(flatten)]
+    all: Messages,
+    unmatched: NotAnalysed,
+    by_size: Vec<SizeClass>,
+}
+
+#[derive(Serialize)]
+struct SizeClass {
+    up_to_bytes: u64,
+    #[serde(flatten)]
+    messages: Messages,
+}
+
+#[derive(Serialize)]
+struct Pair {
+    from: Rank,
+    to: Option<Rank>,
+    #[serde(flatten)]
+    messages: Messages,
+}
+
+#[derive(Serialize)]
+struct RankEntry<'a> {
+    rank: Rank,
+    host: &'a str,
+    pid: u32,
+    program: &'a str,
+    ending: Ending,
+    mpi_s: f64,
+    outside_mpi_s: f64,
+}
+
+pub fn write(out: &mut dyn Write, definitions: &Definitions, profile: &Profile) -> io::Result<()> {
+    let (times, efficiency) = (profile.times, profile.efficiency);
+    let report = Report {
+        complete: profile.is_complete,
+        wall_s: profile.wall().seconds(),
+        processes: profile.ranks.len(),
+        locations: profile.locations,
+        events: profile.events,
+        lost_events: definitions.lost_events,
+        clock_error_s: (definitions.nodes == 1).then_some(0.0),
+        warnings: &profile.warnings,
+        efficiency: Efficiency {
+            parallel: efficiency.map(|efficiency| efficiency.parallel()),
+            load_balance: efficiency.map(|efficiency| efficiency.load_balance),
+            communication: efficiency.map(|efficiency| efficiency.communication),
+            serialisation: (),
+            transfer: (),
+        },
+        time: Time {
+            compute_s: times.compute.seconds(),
+            mpi_s: times.mpi.seconds(),
+            blocked_s: times.blocked.seconds(),
+            off_cpu_s: times.off_cpu.seconds(),
+        },
+        recording: Recording {
+            cost_s: profile.cost.seconds(),
+            samples: profile.samples,
+            totals_only_from_s: profile.totals_from.map(Nanos::seconds),
+        },
+        regions: profile.regions().iter().map(|region| region_entry(profile, region)).collect(),
+        call_paths: call_paths(profile),
+        lines: lines(profile),
+        messages: MessageTotals {
+            all: profile.message_sizes.values().sum(),
+            unmatched: (),
+            by_size: profile
+                .message_sizes
+                .iter()
+                .map(|(&up_to_bytes, &messages)| SizeClass { up_to_bytes, messages })
+                .collect(),
+        },
+        communication: profile
+            .communication
+            .iter()
+            .map(|(&(from, to), &messages)| Pair { from, to, messages })
+            .collect(),
+        ranks: ranks(profile),
+        waits: (),
+        causes: (),
+        critical_path: (),
+        findings: (),
+        blocked: (),
+    };
+    serde_json::to_writer(&mut *out, &report)?;
+    writeln!(out)
+}
+
+fn over_ranks(profile: &Profile, spread: &Spread) -> OverRanks {
+    let (min, mean) = (spread.min(profile.compared), spread.mean(profile.compared));
+    OverRanks { min_s: min.seconds(), mean_s: mean.seconds(), max_s: spread.max.seconds() }
+}
+
+fn region_entry<'a>(profile: &Profile, region: &Region<'a>) -> RegionEntry<'a> {
+    let totals = &region.totals;
+    RegionEntry {
+        name: region.name,
+        kind: match region.kind {
+            Kind::Mpi => "mpi",
+            Kind::Blocking => "blocking",
+            Kind::Function => "function",
+            Kind::OffCpu | Kind::NotSampled => "other",
+        },
+        calls: region.is_counted.then_some(totals.calls),
+        inclusive_s: totals.inclusive.seconds(),
+        exclusive_s: totals.exclusive.seconds(),
+        estimated: region.is_estimated,
+        bytes: region.moves_data.then_some(totals.bytes),
+        counters: BTreeMap::new(),
+        over_ranks: over_ranks(profile, &totals.inclusive_spread),
+    }
+}
+
+fn call_paths<'a>(profile: &Profile<'a>) -> Vec<CallPath<'a>> {
+    let sources = profile.sources();
+    let entry = |path: PathId| {
+        let (node, totals) = (&profile.tree[path], profile.totals(path));
+        let mut names: Vec<&str> =
+            profile.tree.ancestry(path).map(|path| profile.tree[path].name).collect();
+        names.reverse();
+        CallPath {
+            path: names,
+            source: sources.get(&path).map(ToString::to_string),
+            calls: node.is_exact.then_some(totals.calls),
+            inclusive_s: totals.inclusive.seconds(),
+            exclusive_s: totals.exclusive.seconds(),
+            bytes: node.moves_data.then_some(totals.bytes),
+            waits: (),
+            over_ranks: over_ranks(profile, &totals.inclusive_spread),
+        }
+    };
+    profile.depth_first().into_iter().map(entry).collect()
+}
+
+fn lines<'a>(profile: &Profile<'a>) -> Vec<Line<'a>> {
+    let line = |(function, source, time): (&'a str, &Source, Nanos)| Line {
+        function,
+        source: source.to_string(),
+        seconds: time.seconds(),
+    };
+    profile.lines().into_iter().map(line).collect()
+}
+
+fn ranks<'a>(profile: &Profile<'a>) -> Vec<RankEntry<'a>> {
+    let entries = profile.ranks.iter().map(|rank| RankEntry {
+        rank: rank.process.rank,
+        host: &rank.process.host,
+        pid: rank.process.pid,
+        program: &rank.process.program,
+        ending: rank.process.ending,
+        mpi_s: rank.activity.in_mpi.seconds(),
+        outside_mpi_s: rank.activity.outside_mpi().seconds(),
+    });
+    entries.collect()
+}

@@ -1,0 +1,6 @@
+//! Shows profiles and events to people and to scripts.
+
+pub mod dump;
+mod format;
+pub mod json;
+pub mod text;

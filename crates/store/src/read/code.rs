@@ -1,0 +1,170 @@
+//! Merges the nodes' stacks and sites into one table, and names their frames.
+
+use crate::definition::{CalleeEntry, StackEntry};
+use crate::symbols::Module;
+use parlens_model::{Callee, Definitions, FrameId, Site, SiteId, Stack, StackId, Symbol};
+use parlens_mpi::Function;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+/// A node never numbers more than this; a larger number comes from damage.
+const MAX_NUMBER: usize = 1 << 24;
+/// The stack of one unknown frame.
+const UNKNOWN_STACK: StackId = StackId(1);
+
+#[derive(Default)]
+pub struct NodeCode {
+    pub modules: FxHashMap<u32, Module>,
+    pub stacks: Vec<(u32, Vec<StackEntry>)>,
+    pub sites: Vec<(u32, CalleeEntry, u32)>,
+    pub functions: FxHashMap<u32, Function>,
+}
+
+/// What one node's numbers have become.
+pub struct Numbers {
+    stacks: Vec<StackId>,
+    sites: Vec<SiteId>,
+}
+
+impl Numbers {
+    #[inline(always)]
+    pub fn site(&self, site: SiteId) -> SiteId {
+        self.sites.get(site.index()).copied().unwrap_or(SiteId::UNKNOWN)
+    }
+
+    pub fn stack(&self, stack: u32) -> StackId {
+        self.stacks.get(stack as usize).copied().unwrap_or(UNKNOWN_STACK)
+    }
+}
+
+fn set<T: Copy>(list: &mut Vec<T>, position: usize, value: T, missing: T) {
+    if position < MAX_NUMBER {
+        list.resize(list.len().max(position + 1), missing);
+        list[position] = value;
+    }
+}
+
+pub struct Code {
+    /// Each with the addresses that were seen in it, and their frames.
+    modules: Vec<(Module, FxHashMap<u64, FrameId>)>,
+    module_positions: FxHashMap<String, usize>,
+    frames: u32,
+    stacks: Vec<Stack>,
+    stack_ids: FxHashMap<Stack, StackId>,
+    sites: Vec<Site>,
+    site_ids: FxHashMap<(String, StackId), SiteId>,
+}
+
+impl Default for Code {
+    fn default() -> Self {
+        let unknown = Stack { parent: StackId::EMPTY, frame: FrameId::UNKNOWN };
+        Self {
+            modules: Vec::new(),
+            module_positions: FxHashMap::default(),
+            frames: 1,
+            stacks: vec![unknown; 2],
+            stack_ids: FxHashMap::from_iter([(unknown, UNKNOWN_STACK)]),
+            sites: vec![Site { callee: Callee::Function, stack: UNKNOWN_STACK }],
+            site_ids: FxHashMap::default(),
+        }
+    }
+}
+
+impl Code {
+    pub fn add(&mut self, node: NodeCode) -> Numbers {
+        let modules: FxHashMap<u32, (usize, bool)> = node
+            .modules
+            .into_iter()
+            .map(|(id, module)| (id, (is_c_runtime(&module), module)))
+            .map(|(id, (is_runtime, module))| (id, (self.module(module), is_runtime)))
+            .collect();
+        let mut numbers = Numbers { stacks: vec![StackId::EMPTY], sites: Vec::new() };
+        for (first, entries) in node.stacks {
+            for (id, entry) in (first..=u32::MAX).zip(entries) {
+                let parent_id = id.saturating_sub(entry.distance);
+                let (parent, module) =
+                    (numbers.stack(parent_id), entry.module.and_then(|id| modules.get(&id)));
+                let stack = match module {
+                    // Paths begin at `main` or a thread's own routine, without the entry point and
+                    // the C library's start-up code above them.
+                    Some(&(_, is_runtime))
+                        if parent == StackId::EMPTY && (parent_id == 0 || is_runtime) =>
+                    {
+                        parent
+                    }
+                    Some(&(module, _)) => self.stack(parent, Some((module, entry.address))),
+                    None => self.stack(parent, None),
+                };
+                set(&mut numbers.stacks, id as usize, stack, UNKNOWN_STACK);
+            }
+        }
+        let functions: FxHashMap<u32, Arc<Function>> =
+            node.functions.into_iter().map(|(id, function)| (id, function.into())).collect();
+        for (id, callee, stack) in node.sites {
+            let (name, callee) = match callee {
+                CalleeEntry::Function => (String::new(), Callee::Function),
+                CalleeEntry::Blocking(name) => (name.clone(), Callee::Blocking(name)),
+                CalleeEntry::Mpi { function } => match functions.get(&function) {
+                    Some(function) => (function.name.clone(), Callee::Mpi(function.clone())),
+                    None => continue,
+                },
+            };
+            let stack = numbers.stack(stack);
+            let site = *self.site_ids.entry((name, stack)).or_insert_with(|| {
+                self.sites.push(Site { callee, stack });
+                SiteId(self.sites.len() as u32 - 1)
+            });
+            set(&mut numbers.sites, id as usize, site, SiteId::UNKNOWN);
+        }
+        numbers
+    }
+
+    fn module(&mut self, module: Module) -> usize {
+        *self.module_positions.entry(module.key()).or_insert_with(|| {
+            self.modules.push((module, FxHashMap::default()));
+            self.modules.len() - 1
+        })
+    }
+
+    fn stack(&mut self, parent: StackId, code: Option<(usize, u64)>) -> StackId {
+        let frame = code.map_or(FrameId::UNKNOWN, |(module, address)| {
+            *self.modules[module].1.entry(address).or_insert_with(|| {
+                self.frames += 1;
+                FrameId(self.frames - 1)
+            })
+        });
+        let stack = Stack { parent, frame };
+        *self.stack_ids.entry(stack).or_insert_with(|| {
+            self.stacks.push(stack);
+            StackId(self.stacks.len() as u32 - 1)
+        })
+    }
+
+    pub fn finish(self, folder: &Path, definitions: &mut Definitions) {
+        let named = self.modules.par_iter().filter(|(_, frames)| !frames.is_empty()).map(
+            |(module, frames)| {
+                let (addresses, frames): (Vec<u64>, Vec<FrameId>) = frames.iter().unzip();
+                (frames, module.names(folder, &addresses))
+            },
+        );
+        let unknown = vec![Symbol { function: "[unknown]".into(), source: None }];
+        definitions.frames = vec![unknown; self.frames as usize];
+        for (frames, names) in named.collect::<Vec<_>>() {
+            definitions.warnings.extend(names.warning);
+            definitions.is_damaged |= names.is_damaged;
+            for (frame, symbols) in frames.into_iter().zip(names.symbols) {
+                definitions.frames[frame.index()] = symbols;
+            }
+        }
+        (definitions.stacks, definitions.sites) = (self.stacks, self.sites);
+    }
+}
+
+fn is_c_runtime(module: &Module) -> bool {
+    let name = module.path().file_name().unwrap_or_default().to_string_lossy();
+    ["libc.so", "libc-2", "libpthread", "ld-linux", "ld-2"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+}

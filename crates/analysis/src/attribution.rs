@@ -66,10 +66,7 @@ pub fn attribute<'a>(tree: &mut Tree<'a>, tally: &Tally) -> (Vec<PathId>, Vec<Sh
         leftovers[owner] += rest;
     }
 
-    // Outside all events, the most that can be said is what all of the location's stacks share.
-    let callers = shares.iter().map(|share| caller_of(tree, share.place.path));
-    let base =
-        callers.reduce(|one, other| tree.common_ancestor(one, other)).unwrap_or(PathId::ROOT);
+    let base = main_routine(tree, &shares);
     for ((node, path), leftover) in tally.nodes.iter().zip(&paths).zip(leftovers) {
         let context = if *path == PathId::ROOT { base } else { *path };
         if node.off_cpu > Nanos::ZERO {
@@ -87,10 +84,16 @@ pub fn attribute<'a>(tree: &mut Tree<'a>, tally: &Tally) -> (Vec<PathId>, Vec<Sh
     (paths, shares)
 }
 
-/// The innermost function above everything exact on a path. Time outside events was not in those.
-fn caller_of(tree: &Tree, path: PathId) -> PathId {
-    let outermost_exact = tree.ancestry(path).filter(|&path| tree[path].is_exact).last();
-    outermost_exact.map_or(path, |path| tree[path].parent)
+/// The outermost function that most of a thread's stacks begin with. Time outside all events is put
+/// there, unless it is instrumented, and so known not to have been running.
+fn main_routine(tree: &Tree, shares: &[Share]) -> PathId {
+    let mut weights = BTreeMap::<PathId, Nanos>::new();
+    for share in shares {
+        let outermost = tree.ancestry(share.place.path).last().unwrap_or(PathId::ROOT);
+        *weights.entry(outermost).or_default() += share.time + Nanos(1);
+    }
+    let heaviest = weights.into_iter().max_by_key(|&(_, weight)| weight).map(|(path, _)| path);
+    heaviest.filter(|&path| !tree[path].is_exact).unwrap_or(PathId::ROOT)
 }
 
 /// Each with the tally node whose own time it is.

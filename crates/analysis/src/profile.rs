@@ -119,7 +119,8 @@ impl<'a> Profile<'a> {
             .map(|location| location.span.end - location.span.start)
             .sum();
         let per_event = Nanos::from_seconds(definitions.seconds_per_event * profile.events as f64);
-        profile.cost = per_event + definitions.fixed_cost.share(profile.times.total(), recorded);
+        let fixed = definitions.fixed_cost.share(profile.times.total(), recorded);
+        profile.cost = (per_event + fixed).min(profile.times.total());
         profile.is_complete = !definitions.is_damaged
             && !profile.unseen.has_damage()
             && !processes.is_empty()
@@ -213,11 +214,12 @@ impl<'a> Profile<'a> {
                 totals: self.regions[node.name],
                 is_counted: false,
                 is_estimated: false,
-                moves_data: node.moves_data,
+                moves_data: false,
                 heaviest: path,
             });
             region.kind = region.kind.min(node.kind);
             region.is_counted |= node.is_exact;
+            region.moves_data |= node.moves_data;
             region.is_estimated |=
                 node.is_outermost && !node.is_exact && node.kind == Kind::Function;
             if self.totals(path).exclusive > self.totals(region.heaviest).exclusive {

@@ -89,14 +89,6 @@ impl<'a> Tree<'a> {
             .take_while(|&path| path != PathId::ROOT)
     }
 
-    pub fn common_ancestor(&self, mut one: PathId, mut other: PathId) -> PathId {
-        while one != other {
-            let later = if one > other { &mut one } else { &mut other };
-            *later = self[*later].parent;
-        }
-        one
-    }
-
     pub fn child(
         &mut self,
         parent: PathId,

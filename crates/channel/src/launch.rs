@@ -33,6 +33,8 @@ pub fn rank() -> Option<u32> {
 pub fn identity() -> Option<u64> {
     let name = open_mpi()
         .or_else(hydra)
+        // Intel MPI's proxies form a tree instead, and it names the job itself.
+        .or_else(|| joined(&["I_MPI_HYDRA_UUID"]))
         .or_else(slurm_step)
         .or_else(|| joined(&["PALS_APID", "ALPS_APP_ID", "FLUX_JOB_ID", "PMIX_NAMESPACE"]))
         .or_else(|| joined(&["MPIRUN_ID", "PMI_KVSNAME", "PMI_JOBID"]))?;
@@ -51,21 +53,18 @@ fn open_mpi() -> Option<String> {
 }
 
 /// Hydra sets no variable that names the job, but its proxies all report to one port.
-fn hydra() -> Option<String> {
+pub fn hydra() -> Option<String> {
     var_os("MPI_LOCALRANKID")?;
     let parent_of = |pid: &u32| {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
         status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
     };
-    std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of)
-        .find_map(|pid| {
-            let command = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
-            let mut words = command.split('\0');
-            words.find(|&word| word == "--control-port")?;
-            words.next().map(str::to_owned)
-        })
-        // Intel MPI's proxies form a tree instead, and it names the job itself.
-        .or_else(|| joined(&["I_MPI_HYDRA_UUID"]))
+    std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of).find_map(|pid| {
+        let command = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
+        let mut words = command.split('\0');
+        words.find(|&word| word == "--control-port")?;
+        words.next().map(str::to_owned)
+    })
 }
 
 fn slurm_step() -> Option<String> {

@@ -55,6 +55,7 @@ pub struct State {
     pub space: Option<u64>,
     /// The sum of 1 / job size over this node's ranks.
     pub share: f64,
+    pub workers_cpu_ns: u64,
 
     /// Processes and guests that the collector must stay for.
     pub present: usize,

@@ -3,7 +3,7 @@
 use crate::node::{Node, Topic};
 use crate::stream::{Stream, Tools};
 use parking_lot::Mutex;
-use parlens_channel::clock::Clock;
+use parlens_channel::clock::{Clock, nanoseconds};
 use parlens_channel::launch;
 use parlens_channel::page::{Flag, Leaving, ProcessPage};
 use parlens_channel::ring::Ring;
@@ -12,6 +12,7 @@ use parlens_model::Ending;
 use parlens_store::definition::{Definition, MpiEntry, ProcessEntry};
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::time::ClockId;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -139,9 +140,14 @@ impl<'a> Worker<'a> {
             let doorbell = page.doorbell.load(Acquire);
             let (departure, leaving) = (self.watched.departure.get().copied(), page.leaving());
             self.drain();
+            let leaving = leaving.filter(|&way| way != Leaving::Exec || !self.went_on());
+            self.note_ending(leaving, departure.map(|(how, _)| how));
             let exit = leaving.filter(|&way| way != Leaving::Exec);
             if departure.is_some() || (exit.is_some() && self.is_active) {
-                self.end(leaving, departure);
+                // Again once it is dead, for what its destructors have added.
+                let killed_at = departure.filter(|_| leaving.is_none()).map(|(_, ticks)| ticks);
+                let ticks = killed_at.unwrap_or(page.left_at.load(Relaxed));
+                self.streams.iter_mut().for_each(|stream| stream.end(&mut self.tools, ticks));
             } else if Instant::now() >= tick {
                 let now = self.watched.clock().ticks();
                 self.streams.iter_mut().for_each(|stream| stream.tick(&mut self.tools, now));
@@ -172,19 +178,20 @@ impl<'a> Worker<'a> {
         });
     }
 
-    /// Called as the process exits, and again once it is dead, for what its destructors added.
-    fn end(&mut self, leaving: Option<Leaving>, departure: Option<(Departure, u64)>) {
+    fn went_on(&self) -> bool {
         let left_at = self.watched.page.left_at.load(Relaxed);
-        let went_on = self.streams.iter().any(|stream| stream.ticks() > left_at + EXEC_TICKS);
-        let leaving = leaving.filter(|&way| way != Leaving::Exec || !went_on);
-        self.entry.is_replaced = departure.is_some_and(|(how, _)| how == Departure::Replaced);
-        self.entry.ending = match leaving {
-            Some(Leaving::Abort) => Ending::Aborted,
-            None if !self.entry.is_replaced => Ending::Killed,
+        self.streams.iter().any(|stream| stream.ticks() > left_at.saturating_add(EXEC_TICKS))
+    }
+
+    fn note_ending(&mut self, leaving: Option<Leaving>, departure: Option<Departure>) {
+        self.entry.is_replaced =
+            leaving == Some(Leaving::Exec) || departure == Some(Departure::Replaced);
+        self.entry.ending = match (leaving, departure) {
+            (None, None) => Ending::Unfinished,
+            (None, Some(Departure::Died)) => Ending::Killed,
+            (Some(Leaving::Abort), _) => Ending::Aborted,
             _ => Ending::Exited,
         };
-        let ticks = departure.filter(|_| leaving.is_none()).map_or(left_at, |(_, ticks)| ticks);
-        self.streams.iter_mut().for_each(|stream| stream.end(&mut self.tools, ticks));
     }
 
     fn retire(&mut self, is_waiting: bool) {
@@ -192,6 +199,7 @@ impl<'a> Worker<'a> {
             return;
         }
         let is_last = self.node.update(|state| {
+            state.workers_cpu_ns += nanoseconds(ClockId::ThreadCPUTime);
             state.active -= 1;
             state.active == 0
         });

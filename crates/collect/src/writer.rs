@@ -133,8 +133,7 @@ impl Files {
             definitions.push(Definition::Clock(reading));
         }
         if batch.is_idle {
-            definitions
-                .push(Definition::Cost { nanoseconds: nanoseconds(ClockId::ProcessCPUTime) });
+            definitions.push(Definition::Cost { nanoseconds: node.state.lock().workers_cpu_ns });
         }
         if !definitions.is_empty() {
             let record = record::pack(Header::of(kind::DEFINITIONS), &definitions);

@@ -36,7 +36,7 @@ pub struct TallyNode {
     pub calls: u64,
     /// The parent's own time that led up to these calls.
     pub before: Nanos,
-    /// Own time after the last child: for a call without children, all of its time.
+    /// Own time that led up to its exit or to folded calls. For a plain call, all of its time.
     pub within: Nanos,
     pub off_cpu: Nanos,
     pub bytes: u64,
@@ -163,15 +163,18 @@ impl Tally {
                 EventKind::Folded { first, len } => {
                     let run = &block.folds[first as usize..][..len as usize];
                     let until = run.iter().map(|fold| fold.last_exit).max().unwrap_or(event.time);
-                    // The gaps inside a run stay computation, and go with the one that led up to it.
-                    let mut gaps = until - previous - run.iter().map(|fold| fold.inside).sum();
+                    // A sample ends a run, so which call a gap leads up to depends on whether it was
+                    // sampled. To keep time and samples together, all such gaps count as one.
+                    let gaps = until - previous - run.iter().map(|fold| fold.inside).sum();
+                    self.nodes[current as usize].within += gaps;
+                    self.file_samples(Gap::Within(current), &mut waiting);
                     for fold in run {
                         let position = self.child(current, fold.call.site);
                         let node = &mut self.nodes[position as usize];
-                        node.enter(fold.calls, fold.first_entry, std::mem::take(&mut gaps));
+                        node.enter(fold.calls, fold.first_entry, Nanos::ZERO);
                         node.within += fold.inside;
                         node.last_exit = node.last_exit.max(fold.last_exit);
-                        self.file_samples(Gap::Before(position), &mut waiting);
+
                         events = events.saturating_add(fold.calls.saturating_mul(2));
                     }
                     previous = previous.max(until);

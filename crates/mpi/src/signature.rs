@@ -140,6 +140,8 @@ pub enum Role {
     Plain,
     Collective,
     Init,
+    Initialized,
+    Abort,
     /// Returns at once, with `flag` or `outcount` zero if there was nothing.
     Poll,
     /// Returns the time.

@@ -62,6 +62,8 @@ fn role(tag: &str) -> Option<Role> {
         "large" | "nonblocking" | "persistent" => return None,
         "collective" => Role::Collective,
         "init" => Role::Init,
+        "initialized" => Role::Initialized,
+        "abort" => Role::Abort,
         "poll" => Role::Poll,
         "clock" => Role::Clock,
         "seconds" => Role::Seconds,

@@ -10,7 +10,7 @@ const PATIENCE: Timespec = Timespec { tv_sec: 20, tv_nsec: 0 };
 /// The question needs no `init` before it, and leaves the connection as the program expects it.
 pub fn job_name() -> Option<String> {
     // Other launchers speak this protocol too, but insist on the proper order.
-    std::env::var_os("HYDI_CONTROL_FD")?;
+    parlens_channel::launch::hydra()?;
     let descriptor = std::env::var("PMI_FD").ok()?.parse().ok().filter(|&number| number >= 0)?;
     // SAFETY: inherited, and not closed while we use it. If it is no socket, the calls only fail.
     let proxy = unsafe { BorrowedFd::borrow_raw(descriptor) };

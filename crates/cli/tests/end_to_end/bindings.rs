@@ -10,8 +10,10 @@ const CALLS: &str = "MPI_Init MPI_Comm_rank MPI_Comm_size MPI_Wtime MPI_Irecv MP
 fn check_traffic(report: &Report) {
     assert_eq!(report["processes"], 2);
     assert_eq!(report.messages(), [2, 8]);
-    assert_eq!(report.region("MPI_Allreduce")["bytes"], 8);
-    assert_eq!(report.region("MPI_Alltoallv")["bytes"], 16);
+    for (name, bytes) in [("MPI_Allreduce", 8), ("MPI_Alltoallv", 16)] {
+        let name = if report.calls(name) > 0 { name.into() } else { format!("{name}_c") };
+        assert_eq!(report.region(&name)["bytes"], bytes);
+    }
 }
 
 fn check_compiled(lab: &Lab, compiler: &str, source: &str, caller: &str) {
@@ -61,7 +63,9 @@ fn check_python(lab: &Lab, python: &str) {
     let names =
         "Init_thread Irecv Isend Waitall Allreduce Alltoallv Cart_create Cart_shift Finalize";
     for name in names.split(' ') {
-        assert_eq!(report.calls(&format!("MPI_{name}")), 2, "{name}");
+        // It uses the large-count form wherever the MPI has one.
+        let calls = ["", "_c"].map(|suffix| report.calls(&format!("MPI_{name}{suffix}")));
+        assert_eq!(calls[0] + calls[1], 2, "{name}");
     }
     check_traffic(&report);
 }

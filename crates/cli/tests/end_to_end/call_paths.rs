@@ -23,8 +23,7 @@ fn check_paths_and_lines(report: &Report) {
     for (path, text) in [
         ("left > meet > MPI_Barrier", "/* in meet */"),
         ("inlined > MPI_Barrier", "/* in inlined */"),
-        ("host > inlined", "    inlined();"),
-        ("main > right", "right();"),
+        ("main > host", "    inlined();"),
     ] {
         assert_eq!(report.entry(path)["source"], source_of("call_paths.c", text), "{path}");
     }

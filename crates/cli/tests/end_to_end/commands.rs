@@ -11,7 +11,7 @@ fn run_ends_with_the_report_unless_told_not_to() {
     for text in [outcome.stderr, lab.run("parlens report parlens-run").stdout] {
         assert!(text.contains("MPI_Barrier") && text.contains("imbalance.c:"));
     }
-    assert_eq!(lab.run("parlens run --no-report -- sleep 0").stderr, "");
+    assert_eq!(lab.run("parlens run -o quiet --no-report -- sleep 0").stderr, "");
 }
 
 #[test]

@@ -50,10 +50,15 @@ fn a_flipped_byte_in_the_events() {
 }
 
 #[test]
-fn events_make_up_for_missing_totals() {
-    let lab = recorded();
-    lab.run("rm parlens-run/nodes/*.totals");
-    assert_eq!(lab.report("parlens-run").calls("MPI_Send"), CALLS);
+fn a_missing_file_is_named() {
+    for (options, extension) in [("", "events"), ("--profile", "totals")] {
+        let lab = Lab::new();
+        lab.run(&format!("parlens run {options} -- sleep 0"));
+        lab.run(&format!("rm parlens-run/nodes/*.{extension}"));
+        let report = lab.report("parlens-run");
+        assert_eq!(report["complete"], false);
+        assert!(report["warnings"].to_string().contains(&format!(".{extension} is missing")));
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Two hosts that share nothing but the working folder, each with its own noexec `/tmp`.
 
-use crate::support::{AS_ROOT, Lab, Mpi, number};
+use crate::support::{AS_ROOT, Lab, Mpi};
 
 /// What makes `$MPIRUN` put one rank on each host, and connect them by TCP.
 fn launcher(mpi: Mpi) -> &'static str {
@@ -23,7 +23,7 @@ fn check_two_launches(lab: &Lab, launch: &str) {
         assert_eq!(report.of_ranks("host"), ["alpha", "beta"]);
         assert_eq!(report.calls("MPI_Allreduce"), 2);
         assert_eq!(report.messages(), [2, 8]);
-        assert!(number(&report["clock_error_s"]) >= 0.0);
+        assert!(report["clock_error_s"].is_null(), "nothing bounds the error of system clocks");
         assert_eq!(lab.files(&format!("{folder}/nodes"), ".events").len(), 2);
     }
 }

@@ -35,7 +35,10 @@ fn death_by_a_signal() {
 fn ignored_signals_stay_ignored_and_no_others_become_so() {
     let lab = Lab::new();
     let [bare, recorded] = ["", "parlens run --"].map(|launch| {
-        lab.run(&format!("trap '' HUP; {launch} grep -E '^Sig(Ign|Blk)' /proc/self/status")).stdout
+        let line = format!("trap '' HUP; {launch} grep -E '^Sig(Ign|Blk)' /proc/self/status");
+        // The C library keeps signals 32 and 33 for itself, and no program can see them.
+        let visible = |line: &str| u64::from_str_radix(&line[8..], 16).unwrap() & !(3 << 31);
+        lab.run(&line).stdout.lines().map(visible).collect::<Vec<_>>()
     });
     assert_eq!(recorded, bare);
 }

@@ -1,6 +1,6 @@
 //! Starts and ends: of the process, its threads and its libraries.
 
-use crate::core::next::Next;
+use crate::core::next::{DLCLOSE, Next};
 use crate::core::thread::{self, Held};
 use crate::core::{process, unwind};
 use parlens_channel::page::Leaving;
@@ -22,6 +22,7 @@ extern "C" fn on_load() {
     }
     super::blocking::look_up_all();
     super::signals::look_up_all();
+    super::mpi::on_load();
     Held::current();
 }
 
@@ -135,10 +136,9 @@ fn own_stack() -> Option<Range<u64>> {
 
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn dlclose(library: *mut c_void) -> c_int {
-    static NEXT: Next = Next::new(c"dlclose");
     // SAFETY: the program's own argument.
     let result =
-        unsafe { NEXT.function::<unsafe extern "C-unwind" fn(*mut c_void) -> c_int>()(library) };
+        unsafe { DLCLOSE.function::<unsafe extern "C-unwind" fn(*mut c_void) -> c_int>()(library) };
     unwind::note_unload();
     result
 }

@@ -2,6 +2,7 @@
 
 use super::keeping_errno;
 use std::ffi::{CStr, CString, c_int, c_void};
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -39,8 +40,12 @@ impl Next {
     }
 }
 
-/// The next definition of `name` after ours, in any loaded library.
+/// The next definition of `name` after ours, in any loaded library; zero if there is none.
 pub fn find(name: &CStr) -> usize {
+    find_global(name).or_else(|| find_in_private_libraries(name)).unwrap_or(0)
+}
+
+pub fn find_global(name: &CStr) -> Option<usize> {
     // SAFETY: plain look-ups of a valid name.
     let address = unsafe {
         // Older C libraries answer an unversioned look-up with the condition variables of 2002.
@@ -50,31 +55,63 @@ pub fn find(name: &CStr) -> usize {
             libc::dlsym(libc::RTLD_NEXT, name.as_ptr())
         }
     };
-    if address.is_null() { find_in_private_libraries(name) } else { address as usize }
+    Some(address as usize).filter(|&address| address != 0)
 }
 
 /// Python opens its extensions with `RTLD_LOCAL`, which hides their MPI from `RTLD_NEXT`.
-fn find_in_private_libraries(name: &CStr) -> usize {
-    let own = library_base(find as *const c_void);
+fn find_in_private_libraries(name: &CStr) -> Option<usize> {
     let found = loaded_libraries().into_iter().find_map(|path| {
-        // SAFETY: opens only what is loaded already. A library that has the name stays open,
-        // because its address is kept.
-        unsafe {
-            let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-            if library.is_null() {
-                return None;
-            }
-            let address = libc::dlsym(library, name.as_ptr());
-            if !address.is_null() && library_base(address) != own {
-                return Some(address as usize);
-            }
-            Next::new(c"dlclose").function::<unsafe extern "C" fn(*mut c_void) -> c_int>()(library);
-            None
-        }
+        let library = Library::loaded(&path)?;
+        // It stays open, because its address is kept.
+        library.find(name).inspect(|_| std::mem::forget(library))
     });
-    // SAFETY: clears the error of our failed look-ups, which the program would take for its own.
+    clear_error();
+    found
+}
+
+/// The program would take the error of our failed look-up for its own.
+pub fn clear_error() {
+    // SAFETY: always allowed.
     unsafe { libc::dlerror() };
-    found.unwrap_or(0)
+}
+
+/// The recorder's headers, read-only data and code, which linkers put in one unbroken range.
+pub fn own_image() -> Range<usize> {
+    unsafe extern "C" {
+        static __ehdr_start: u8;
+        static _etext: u8;
+    }
+    &raw const __ehdr_start as usize..&raw const _etext as usize
+}
+
+pub fn is_ours(address: usize) -> bool {
+    own_image().contains(&address)
+}
+
+pub static DLCLOSE: Next = Next::new(c"dlclose");
+
+pub struct Library(*mut c_void);
+
+impl Library {
+    pub fn loaded(path: &CStr) -> Option<Self> {
+        // SAFETY: opens only what is loaded already.
+        let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        (!handle.is_null()).then(|| Self(handle))
+    }
+
+    /// A definition in this library or in one that it needs, other than ours.
+    pub fn find(&self, name: &CStr) -> Option<usize> {
+        // SAFETY: an open library and a valid name.
+        let address = unsafe { libc::dlsym(self.0, name.as_ptr()) } as usize;
+        (address != 0 && !is_ours(address)).then_some(address)
+    }
+}
+
+impl Drop for Library {
+    fn drop(&mut self) {
+        // SAFETY: the function's own type, and a handle of ours.
+        unsafe { DLCLOSE.function::<unsafe extern "C" fn(*mut c_void) -> c_int>()(self.0) };
+    }
 }
 
 fn loaded_libraries() -> Vec<CString> {
@@ -91,13 +128,4 @@ fn loaded_libraries() -> Vec<CString> {
     // SAFETY: `paths` outlives the iteration.
     unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
     paths
-}
-
-fn library_base(address: *const c_void) -> usize {
-    // SAFETY: `Dl_info` is plain data, and `dladdr` accepts any address.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(address, &mut info);
-        info.dli_fbase as usize
-    }
 }

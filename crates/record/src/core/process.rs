@@ -1,7 +1,7 @@
 //! This process's part in the experiment: joining it, forking, and leaving.
 
 use super::thread::{self, Held};
-use super::{keeping_errno, sampler, unwind};
+use super::{keeping_errno, next, sampler, unwind};
 use parlens_channel::clock::Clock;
 use parlens_channel::page::{Flag, Leaving, ProcessPage};
 use parlens_channel::shared::{self, Shared};
@@ -67,7 +67,7 @@ impl Process {
         page.launched_as.store(launch::rank().map_or(0, |rank| rank.saturating_add(1)), Relaxed);
         settings.greet_collector(Hello::Process, Some(memory.as_fd())).ok()?;
 
-        unwind::load_own_pages();
+        load_own_pages();
         if settings.sample_rate > 0 {
             sampler::install_handler();
         }
@@ -122,6 +122,14 @@ impl Process {
     }
 }
 
+/// The recorder may lie on a file system that later stalls, so none of it is left to load on demand.
+fn load_own_pages() {
+    for page in next::own_image().step_by(4096) {
+        // SAFETY: all of it is mapped.
+        unsafe { (page as *const u8).read_volatile() };
+    }
+}
+
 fn leak(page: Shared<ProcessPage>) -> *mut ProcessPage {
     std::ptr::from_ref::<ProcessPage>(&std::mem::ManuallyDrop::new(page)).cast_mut()
 }
@@ -142,10 +150,13 @@ pub fn leave(mut way: Leaving, stack_pointer: u64) {
         thread.note_time();
     }
     let page = process.page();
+    if page.leaving() == Some(Leaving::Abort) {
+        return;
+    }
     page.left_at.store(process.clock.ticks(), Relaxed);
     page.leaving.store(way as u32, Release);
+    page.ring_doorbell();
     if way != Leaving::Exec {
-        page.ring_doorbell();
         keeping_errno(|| process.wait_for_collector());
     }
 }

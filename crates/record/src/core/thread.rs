@@ -356,7 +356,9 @@ impl Thread {
 
     /// `weight` is the CPU time, in nanoseconds, that the sample stands for.
     pub fn sample(&mut self, interrupted: Registers, weight: u64) {
-        if self.enclosing_call(interrupted.sp).is_some() {
+        // With no call open, nothing is checked: a function may have dropped its frame, and be
+        // about to jump to its exit hook.
+        if self.open.innermost_call().is_some() && self.enclosing_call(interrupted.sp).is_some() {
             return;
         }
         self.prepare();

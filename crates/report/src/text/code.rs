@@ -10,7 +10,7 @@ const TOP_FUNCTIONS: usize = 8;
 const TOP_CALLS: usize = 6;
 const TOP_PATHS: usize = 7;
 /// Less than one part in this many of all time is left out, unless everything is asked for.
-const SMALL_PARTS: u64 = 500;
+const SMALL_PARTS: u64 = 200;
 
 fn is_shown(profile: &Profile, time: Nanos, detail: Detail) -> bool {
     detail == Detail::All || time.0 > profile.times.total().0 / SMALL_PARTS
@@ -39,7 +39,7 @@ pub fn flat(profile: &Profile, detail: Detail) -> String {
     for (function, source, _) in profile.lines() {
         busiest.entry(function).or_insert(source);
     }
-    let regions = profile.regions();
+    let (regions, sources) = (profile.regions(), profile.sources());
     let is_code = |region: &&Region| {
         !matches!(region.kind, Kind::Mpi | Kind::Blocking) && region.totals.exclusive > Nanos::ZERO
     };
@@ -59,7 +59,10 @@ pub fn flat(profile: &Profile, detail: Detail) -> String {
                 if region.is_counted { count(region.totals.calls) } else { String::new() }
             }),
         );
-        row.push(with_source(name(region.name), busiest.get(region.name)));
+        row.push(with_source(
+            name(region.name),
+            busiest.get(region.name).or(sources.get(&region.heaviest)),
+        ));
         row
     });
     table(&header, header.len() - 1, rows)

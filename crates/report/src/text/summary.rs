@@ -24,10 +24,7 @@ pub fn headline(definitions: &Definitions, profile: &Profile) -> String {
         Some(command),
         Some(size.into_iter().flatten().collect::<Vec<_>>().join(", ")),
         Some(time(profile.wall())),
-        Some(format!(
-            "recording cost about {}",
-            percent(profile.cost, profile.times.total() - profile.times.blocked)
-        )),
+        Some(format!("recording cost about {}", percent(profile.cost, profile.times.total()))),
         Some(match definitions.lost_events {
             0 => "no events lost".into(),
             lost => format!("{} events lost", count(lost)),

@@ -3,10 +3,11 @@
 use super::cache::{Cache, ENCODED_BYTES};
 use super::lengths::{Arguments, MAX_TEXT_BYTES};
 use super::objects::{Ranks, objects};
+use super::plan::{Plan, Planned};
 use crate::arch::Returned;
 use crate::core::writer::Writer;
 use parlens_channel::ring::MAX_PAYLOAD_BYTES;
-use parlens_mpi::{Condition, Kind, Length, Role, Traffic};
+use parlens_mpi::{Condition, Kind, Length, Param, Role, Traffic};
 use parlens_varint::zigzag;
 
 /// No element takes more.
@@ -16,8 +17,8 @@ const SCALAR_BYTES: usize = 13 * (ELEMENT_BYTES + 6) + 2 * MAX_TEXT_BYTES;
 const ELEMENTS_IN_PLACE: usize = (MAX_PAYLOAD_BYTES - SCALAR_BYTES) / ELEMENT_BYTES;
 
 /// Writes straight into the ring, and moves to the heap if an array turns out to be long.
-pub struct Encoder<'a> {
-    arguments: Arguments,
+pub struct Encoder<'a, P> {
+    arguments: Arguments<P>,
     cache: &'a mut Cache,
     start: *mut u8,
     cursor: *mut u8,
@@ -25,19 +26,9 @@ pub struct Encoder<'a> {
     heap: Option<Vec<u8>>,
 }
 
-/// Repeats `$body` for each position, so that it folds away wherever the plan is a constant.
-macro_rules! for_each_param {
-    ($plan:expr, |$position:ident, $param:ident| $body:block) => {
-        for_each_param!(@ $plan, $position, $param, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12)
-    };
-    (@ $plan:expr, $position:ident, $param:ident, $body:block, $($number:literal)*) => {
-        $(if let ($position, Some($param)) = ($number, $plan.params.get($number)) $body)*
-    };
-}
-
-impl<'a> Encoder<'a> {
+impl<'a, P: Planned> Encoder<'a, P> {
     #[inline(always)]
-    pub fn new(arguments: Arguments, cache: &'a mut Cache, writer: &Writer) -> Self {
+    pub fn new(arguments: Arguments<P>, cache: &'a mut Cache, writer: &Writer) -> Self {
         let start = writer.payload();
         Self {
             arguments,
@@ -51,16 +42,12 @@ impl<'a> Encoder<'a> {
 
     #[inline(always)]
     pub fn inputs(&mut self) {
-        for_each_param!(self.arguments.plan, |position, param| {
-            if param.access.reads_before() {
-                self.parameter(position, false);
-            }
-        });
+        self.parameters::<false>(false);
     }
 
     #[inline(always)]
     pub fn outputs(&mut self, returned: Returned) {
-        let Arguments { abi, plan, .. } = self.arguments;
+        let (abi, plan) = (self.arguments.abi, self.arguments.plan());
         let code = returned.word as i32;
         match plan.role {
             Role::Clock | Role::Seconds => self.word(returned.float.to_bits()),
@@ -73,11 +60,7 @@ impl<'a> Encoder<'a> {
         if !plan.succeeded(returned) && !errors_in_statuses {
             return;
         }
-        for_each_param!(plan, |position, param| {
-            if param.access.reads_after() {
-                self.parameter(position, errors_in_statuses);
-            }
-        });
+        self.parameters::<true>(errors_in_statuses);
         if plan.role == Role::Start {
             self.started_requests();
         }
@@ -96,7 +79,7 @@ impl<'a> Encoder<'a> {
     /// What the call whose inputs have just been written will move.
     #[cold]
     pub fn traffic(&self) -> Traffic {
-        parlens_mpi::functions()[usize::from(self.arguments.plan.function)]
+        parlens_mpi::functions()[usize::from(self.arguments.plan().function)]
             .traffic(self.bytes(), &mut Vec::new())
     }
 
@@ -118,12 +101,37 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline(always)]
+    fn parameters<const AFTER: bool>(&mut self, with_errors: bool) {
+        const fn is_recorded(plan: Option<&Plan>, position: usize, after: bool) -> bool {
+            let Some(plan) = plan else { return false };
+            position < plan.params.len() && {
+                let Param { kind, access, .. } = plan.params[position];
+                !matches!(kind, Kind::Pointer)
+                    && if after { access.reads_after() } else { access.reads_before() }
+            }
+        }
+        macro_rules! unrolled {
+            ($($position:literal)*) => {$(
+                if const { is_recorded(P::FIXED, $position, AFTER) } {
+                    self.parameter($position, with_errors);
+                }
+            )*};
+        }
+        unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12);
+        if const { P::FIXED.is_none() } {
+            let plan = self.arguments.plan();
+            for position in
+                (0..plan.params.len()).filter(|&position| is_recorded(Some(plan), position, AFTER))
+            {
+                self.parameter(position, with_errors);
+            }
+        }
+    }
+
+    #[inline(always)]
     fn parameter(&mut self, position: usize, with_errors: bool) {
         let arguments = self.arguments;
-        let param = arguments.plan.params[position];
-        if param.kind == Kind::Pointer {
-            return;
-        }
+        let param = arguments.plan().params[position];
         if param.condition != Condition::Always {
             let ranks = if param.condition == Condition::Flag { None } else { self.ranks() };
             let is_significant = arguments.is_significant(param.condition, ranks);
@@ -149,7 +157,7 @@ impl<'a> Encoder<'a> {
         let arguments = self.arguments;
         let (abi, word) = (arguments.abi, arguments.call.argument(position));
         let value = || arguments.element(position, index).unwrap_or(0);
-        match arguments.plan.params[position].kind {
+        match arguments.plan().params[position].kind {
             Kind::Pointer => {}
             Kind::Buffer => self.unsigned((word == abi.in_place).into()),
             Kind::Int | Kind::Long | Kind::Weight => self.signed(value() as i64),
@@ -199,7 +207,7 @@ impl<'a> Encoder<'a> {
     #[cold]
     fn started_requests(&mut self) {
         let arguments = self.arguments;
-        let position = arguments.plan.params.len() - 1;
+        let position = arguments.plan().params.len() - 1;
         let len = arguments.length_in(position, None).filter(|&len| self.reserve(len)).unwrap_or(0);
         let objects = objects();
         for index in 0..len {

@@ -2,7 +2,7 @@
 
 use super::abi::{Abi, pmpi};
 use super::objects::{Ranks, objects};
-use super::plan::Plan;
+use super::plan::{Plan, Planned};
 use crate::arch::Call;
 use parlens_mpi::{Access, Condition, Kind, Length};
 
@@ -11,18 +11,29 @@ const MAX_ELEMENTS: usize = 1 << 20;
 pub const MAX_TEXT_BYTES: usize = 512;
 
 #[derive(Clone, Copy)]
-pub struct Arguments {
+pub struct Arguments<P = &'static Plan> {
     pub abi: &'static Abi,
-    pub plan: &'static Plan,
+    pub planned: P,
     pub call: Call,
 }
 
-impl Arguments {
+impl<P: Planned> Arguments<P> {
+    #[inline(always)]
+    pub fn plan(self) -> &'static Plan {
+        self.planned.get()
+    }
+
+    /// For slow paths, which are compiled once for all functions.
+    #[inline(always)]
+    pub fn general(self) -> Arguments {
+        Arguments { abi: self.abi, planned: self.plan(), call: self.call }
+    }
+
     /// An integer, sign-extended, or a handle: a scalar's value, or one element of an array.
     /// `None` if the pointer to it is null.
     #[inline(always)]
     pub fn element(self, position: usize, index: usize) -> Option<u64> {
-        let (param, word) = (self.plan.params[position], self.call.argument(position));
+        let (param, word) = (self.plan().params[position], self.call.argument(position));
         let is_int =
             matches!(param.kind, Kind::Int | Kind::Weight | Kind::Rank | Kind::Peer | Kind::Tag);
         let is_long = param.kind == Kind::Long;
@@ -59,30 +70,34 @@ impl Arguments {
     /// The communicator, window or file that the call acts on.
     #[inline(always)]
     pub fn scope_handle(self) -> Option<(Kind, u64)> {
-        let position = self.plan.scope?;
-        Some((self.plan.params[position].kind, self.element(position, 0)?))
+        let position = self.plan().scope?;
+        Some((self.plan().params[position].kind, self.element(position, 0)?))
     }
 
     #[inline(always)]
     pub fn is_significant(self, condition: Condition, ranks: Option<&Ranks>) -> bool {
         let root = || {
-            self.plan.root.map_or(-1, |position| self.abi.rank(self.call.argument(position) as i32))
+            self.plan()
+                .root
+                .map_or(-1, |position| self.abi.rank(self.call.argument(position) as i32))
         };
         let is_root = || ranks.is_some_and(|ranks| ranks.scope.is_root(root()));
         let is_in_place = |position: usize| {
-            self.plan.params[position].kind == Kind::Buffer
+            self.plan().params[position].kind == Kind::Buffer
                 && self.call.argument(position) == self.abi.in_place
         };
         // A scatter's or gather's other buffer is ignored off the root, and may hold anything.
-        let copies = || !(0..self.plan.params.len()).any(is_in_place);
+        let copies = || !(0..self.plan().params.len()).any(is_in_place);
         match condition {
             Condition::Always => true,
             Condition::Root => is_root(),
             Condition::Leaf => root() >= 0 && (!is_root() || copies()),
             Condition::Copy => copies(),
-            Condition::Flag => {
-                self.plan.flag.and_then(|flag| self.element(flag, 0)).is_some_and(|flag| flag != 0)
-            }
+            Condition::Flag => self
+                .plan()
+                .flag
+                .and_then(|flag| self.element(flag, 0))
+                .is_some_and(|flag| flag != 0),
         }
     }
 
@@ -95,7 +110,7 @@ impl Arguments {
     /// `None` if the array is missing, or if its length cannot be known.
     #[inline(always)]
     pub fn length_in(self, position: usize, ranks: Option<&Ranks>) -> Option<usize> {
-        let (param, address) = (self.plan.params[position], self.call.argument(position));
+        let (param, address) = (self.plan().params[position], self.call.argument(position));
         // A count may be `MPI_UNDEFINED`, which stands for none.
         let count = |position: u8| Some((self.element(position.into(), 0)? as i64).max(0) as usize);
         let len = match param.length {
@@ -103,7 +118,7 @@ impl Arguments {
             Length::Param(other) => count(other)?,
             Length::Triples(other) => count(other)?.checked_mul(3)?,
             Length::Sum(_) | Length::Last(_) | Length::Contents => {
-                self.rare_length(param.length)?
+                self.general().rare_length(param.length)?
             }
             Length::Peers => ranks?.scope.peers() as usize,
             Length::Size => ranks?.scope.size as usize,

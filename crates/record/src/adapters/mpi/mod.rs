@@ -13,6 +13,7 @@ mod objects;
 mod plan;
 mod statuses;
 mod tracking;
+mod weak_references;
 
 use crate::arch::{Call, Registers, Returned};
 use crate::core::keeping_errno;
@@ -21,14 +22,16 @@ use crate::core::thread::{Held, Thread};
 use abi::Abi;
 use cache::Cache;
 use encode::Encoder;
-use entries::{PLANS, SYMBOLS};
+use entries::SYMBOLS;
 use fortran::Binding;
 use lengths::Arguments;
 use parlens_channel::calls::Callee;
+use parlens_channel::page::Leaving;
 use parlens_channel::ring::kind;
 use parlens_mpi::{Role, Traffic};
-use plan::{Plan, Symbol};
+use plan::{Fixed, Planned, Symbol};
 use statuses::Statuses;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// All zeros is the initial state.
 pub struct ThreadState {
@@ -40,31 +43,48 @@ pub struct ThreadState {
     nested_callers: [(u64, bool); 64],
 }
 
+static IS_LOADED: AtomicBool = AtomicBool::new(false);
+
+pub fn on_load() {
+    weak_references::restore();
+    IS_LOADED.store(true, Relaxed);
+}
+
 extern "C-unwind" fn from_c(call: Call, symbol: u32) -> Returned {
     let symbol = &SYMBOLS[symbol as usize];
-    intercept(call, symbol, symbol.plan())
+    let plan = symbol.plan();
+    // One of these is the first MPI call of any library that has just been loaded.
+    if matches!(plan.role, Role::Init | Role::Initialized) {
+        weak_references::restore();
+    }
+    // Open MPI's C++ bindings ask this as they are loaded, which is no call of the program's.
+    if plan.role == Role::Initialized && !IS_LOADED.load(Relaxed) {
+        return pass_through(call, symbol, plan.params.len());
+    }
+    intercept(call, symbol, plan)
 }
 
 extern "C-unwind" fn from_c_hot<const FUNCTION: usize>(call: Call, symbol: u32) -> Returned {
-    intercept(call, &SYMBOLS[symbol as usize], const { &PLANS[FUNCTION] })
+    intercept(call, &SYMBOLS[symbol as usize], Fixed::<FUNCTION>)
 }
 
 #[inline(always)]
-fn intercept(call: Call, symbol: &Symbol, plan: &'static Plan) -> Returned {
+fn intercept(call: Call, symbol: &Symbol, planned: impl Planned) -> Returned {
+    let plan = planned.get();
     let target = symbol.next.address();
     let Some((abi, mut thread)) =
         Abi::current(target).and_then(|abi| Some((abi, Held::current()?)))
     else {
         return pass_through(call, symbol, plan.params.len());
     };
-    let arguments = Arguments { abi, plan, call };
+    let arguments = Arguments { abi, planned, call };
     let mut caller = call.caller();
     if !thread.open.is_empty() || thread.adapters.mpi.binding.is_open() {
         match whose_call(&mut thread, symbol, caller) {
             Whose::Program(from) => caller = from,
             whose => {
                 drop(thread);
-                return unrecorded(arguments, symbol, whose);
+                return unrecorded(arguments.general(), symbol, whose);
             }
         }
     }
@@ -80,9 +100,13 @@ fn intercept(call: Call, symbol: &Symbol, plan: &'static Plan) -> Returned {
     let prepared = if plan.role == Role::Prepare { inputs.traffic() } else { Traffic::Nothing };
     inputs.commit(writer, kind::ENTER, site, delta);
     if plan.role == Role::Frees {
-        tracking::before_free(arguments);
+        tracking::before_free(arguments.general());
     }
     drop(thread);
+    if plan.role == Role::Abort {
+        // Some launchers answer it with SIGKILL, and the process never gets to exit.
+        process::leave(Leaving::Abort, caller.sp - 1);
+    }
 
     // SAFETY: the table gives the number of arguments.
     let returned = unsafe { call.forward(target, plan.params.len()) };
@@ -95,10 +119,10 @@ fn intercept(call: Call, symbol: &Symbol, plan: &'static Plan) -> Returned {
         return returned;
     }
     if plan.tracks && succeeded {
-        tracking::after_success(arguments);
+        tracking::after_success(arguments.general());
     }
     if plan.role == Role::Prepare && succeeded {
-        tracking::after_prepare(arguments, prepared);
+        tracking::after_prepare(arguments.general(), prepared);
     }
     let Thread { writer, adapters, .. } = &mut *thread;
     let mut outputs = Encoder::new(arguments, &mut adapters.mpi.cache, writer);
@@ -153,7 +177,7 @@ fn is_callback(thread: &mut Thread, symbol: &Symbol, return_address: u64) -> boo
 
 #[inline(never)]
 fn unrecorded(arguments: Arguments, symbol: &Symbol, whose: Whose) -> Returned {
-    let plan = arguments.plan;
+    let plan = arguments.plan();
     let returned = pass_through(arguments.call, symbol, plan.params.len());
     // A binding builds datatypes for array sections, and passes them to the call that is recorded.
     if matches!(whose, Whose::Binding)
@@ -175,7 +199,7 @@ fn pass_through(call: Call, symbol: &Symbol, count: usize) -> Returned {
     }
 }
 
-/// Libraries that work with or without MPI look for its symbols, and then find ours. They ask
+/// Libraries that work with or without MPI look for it with `dlsym`, and then find us. They ask
 /// whether it is initialised before they use it.
 #[cold]
 fn without_mpi(call: Call, symbol: &Symbol) -> Returned {

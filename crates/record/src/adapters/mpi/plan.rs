@@ -44,6 +44,35 @@ impl Plan {
     }
 }
 
+/// Where a wrapper finds its plan: in its type, so that it compiles down to that one function's
+/// work, or behind a pointer.
+pub trait Planned: Copy {
+    const FIXED: Option<&'static Plan>;
+
+    fn get(self) -> &'static Plan;
+}
+
+#[derive(Clone, Copy)]
+pub struct Fixed<const FUNCTION: usize>;
+
+impl<const FUNCTION: usize> Planned for Fixed<FUNCTION> {
+    const FIXED: Option<&'static Plan> = Some(&PLANS[FUNCTION]);
+
+    #[inline(always)]
+    fn get(self) -> &'static Plan {
+        const { &PLANS[FUNCTION] }
+    }
+}
+
+impl Planned for &'static Plan {
+    const FIXED: Option<&'static Plan> = None;
+
+    #[inline(always)]
+    fn get(self) -> &'static Plan {
+        self
+    }
+}
+
 pub struct Symbol {
     pub next: Next,
     function: u16,

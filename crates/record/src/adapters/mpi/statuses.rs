@@ -1,6 +1,7 @@
 //! Stands in for `MPI_STATUS_IGNORE`: only a status says where a wildcard receive came from.
 
 use super::lengths::Arguments;
+use super::plan::Planned;
 use parlens_mpi::Length;
 use std::mem::MaybeUninit;
 
@@ -21,8 +22,8 @@ impl Statuses {
 
     /// `self` must stay where it is until the call's outputs have been read.
     #[inline(always)]
-    pub fn replace_ignored(&mut self, arguments: Arguments) {
-        let Arguments { abi, plan, call } = arguments;
+    pub fn replace_ignored(&mut self, arguments: Arguments<impl Planned>) {
+        let (abi, plan, call) = (arguments.abi, arguments.plan(), arguments.call);
         let Some(position) =
             plan.status.filter(|&position| call.argument(position) == abi.status_ignore)
         else {

@@ -30,7 +30,7 @@ pub fn before_free(arguments: Arguments) {
 
 #[cold]
 pub fn after_prepare(arguments: Arguments, traffic: Traffic) {
-    if let Some(request) = arguments.element(arguments.plan.params.len() - 1, 0) {
+    if let Some(request) = arguments.element(arguments.plan().params.len() - 1, 0) {
         objects().persistent.insert(request, traffic);
     }
 }
@@ -39,11 +39,11 @@ pub fn after_prepare(arguments: Arguments, traffic: Traffic) {
 #[inline(never)]
 pub fn after_success(arguments: Arguments) {
     keeping_errno(|| {
-        if arguments.plan.role == Role::Init {
+        if arguments.plan().role == Role::Init {
             return initialised(arguments);
         }
         let outputs = arguments
-            .plan
+            .plan()
             .params
             .iter()
             .enumerate()
@@ -117,7 +117,7 @@ fn join_job(world: Option<Group>) {
 /// The session, or the world, that a call's first handle stems from.
 fn origin(arguments: Arguments) -> Origin {
     let mut inputs =
-        arguments.plan.params.iter().enumerate().filter(|(_, param)| param.access.reads_before());
+        arguments.plan().params.iter().enumerate().filter(|(_, param)| param.access.reads_before());
     let found = inputs.find_map(|(position, param)| {
         let handle = || arguments.abi.handle(param.kind, arguments.call.argument(position));
         match param.kind {
@@ -136,7 +136,7 @@ fn origin(arguments: Arguments) -> Origin {
 
 /// `handle` is `None` on a rank that took part but is no member.
 fn made_scope(arguments: Arguments, kind: Kind, handle: Option<u64>) {
-    let role = arguments.plan.role;
+    let role = arguments.plan().role;
     let parent =
         arguments.scope_handle().and_then(|key| Some((key.1, objects().scopes.get(&key)?.clone())));
     let parent = parent.filter(|_| !matches!(role, Role::Assemble | Role::Connect));
@@ -215,14 +215,16 @@ fn name_by_members(arguments: Arguments, comm: u64, scope: Scope, origin: Origin
     let side = remote.is_some_and(|remote| remote < local);
     // Threads may assemble the same ranks at once, under different tags.
     let tags =
-        arguments.plan.params.iter().enumerate().filter_map(|(position, param)| match param.kind {
-            Kind::Tag if scope.remote_size == 0 => {
-                Some(u64::from(arguments.call.argument(position) as u32))
+        arguments.plan().params.iter().enumerate().filter_map(|(position, param)| {
+            match param.kind {
+                Kind::Tag if scope.remote_size == 0 => {
+                    Some(u64::from(arguments.call.argument(position) as u32))
+                }
+                Kind::Text if arguments.plan().role == Role::Assemble => {
+                    Some(stable_hash(arguments.text(position).iter().copied()))
+                }
+                _ => None,
             }
-            Kind::Text if arguments.plan.role == Role::Assemble => {
-                Some(stable_hash(arguments.text(position).iter().copied()))
-            }
-            _ => None,
         });
     let name = hash(in_order(side, local, remote.unwrap_or(0)).into_iter().chain(tags));
     let mut objects = objects();

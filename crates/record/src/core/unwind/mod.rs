@@ -9,7 +9,7 @@ mod memory;
 mod modules;
 mod rule;
 
-pub use modules::{load_own_pages, module_count, note_unload, unloads};
+pub use modules::{module_count, note_unload, unloads};
 
 use super::sites::CHECKS_PER_PATH;
 use crate::arch::Registers;

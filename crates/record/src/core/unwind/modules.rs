@@ -68,26 +68,10 @@ pub fn note_unload() {
     UNLOADS.fetch_add(1, Relaxed);
 }
 
-/// The recorder may lie on a file system that later stalls, so none of it is left to load on demand.
-pub fn load_own_pages() {
-    unsafe extern "C" {
-        static __ehdr_start: u8;
-        static _etext: u8;
-    }
-    for page in (&raw const __ehdr_start as usize..&raw const _etext as usize).step_by(4096) {
-        // SAFETY: the linker puts the headers, read-only data and code in one unbroken range.
-        unsafe { (page as *const u8).read_volatile() };
-    }
-}
-
 impl Module {
     pub fn frame(&self, address: u64) -> Frame {
         let in_file = |image: &Image| Frame::new(self.position, address.wrapping_sub(image.bias));
         self.image.as_ref().map_or(Frame::UNKNOWN, in_file)
-    }
-
-    pub fn is_recorder(&self) -> bool {
-        self.code.contains(&(unloads as *const () as u64))
     }
 
     fn is_still_loaded(&self, memory: &mut Memory, scratch: &mut Scratch) -> bool {

@@ -3,6 +3,7 @@
 use super::memory::Memory;
 use super::modules::{self, Image, Scratch};
 use crate::arch;
+use crate::core::next;
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, Operation, Register,
     RegisterRule, UnwindExpression, UnwindSection, UnwindTableRow,
@@ -70,7 +71,7 @@ impl Rule {
         context: &mut Context,
     ) -> Self {
         let module = modules::find(address, memory, scratch);
-        let is_recorder = module.is_some_and(modules::Module::is_recorder);
+        let is_recorder = next::is_ours(address as usize);
         let mut rule = Self {
             frame: module.map_or(Frame::UNKNOWN, |module| module.frame(address)),
             step: Step::Call,

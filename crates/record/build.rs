@@ -28,6 +28,11 @@ const HOT: &[&str] = &[
     "Comm_rank",
     "Comm_size",
     "Wtime",
+    "Probe",
+    "Issend",
+    "Ssend",
+    "Reduce",
+    "Waitsome",
 ];
 
 fn main() -> Result {

@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 pub const SEGMENTS: usize = 8;
 pub const SEGMENT_WORDS: usize = 64 * 1024;
-pub const MAX_SITES: u32 = 1 << 16;
 pub const MAX_PAYLOAD_BYTES: usize = (1 << 12) - 1;
 /// Deeper stacks lose their outermost frames.
 pub const MAX_FRAMES: usize = 500;
@@ -45,40 +44,55 @@ pub struct OwnCacheLine<T>(pub T);
 // SAFETY: atomics, and plain words behind an `UnsafeCell`.
 unsafe impl Shareable for Ring {}
 
-/// The kinds of record. Each header carries the ticks since the record before it.
-pub mod kind {
-    /// Enters `site`. Payload: the inputs.
-    pub const ENTER: u8 = 0;
-    /// Leaves the innermost open site. Payload: the outputs.
-    pub const LEAVE: u8 = 1;
+/// An event is an action and a time. Actions are numbers, which a thread defines as it goes.
+pub mod action {
+    pub const LEAVE: u32 = 0;
     /// Leaves a poll that found nothing, or a clock read.
-    pub const LEAVE_IDLE: u8 = 2;
-    /// Closes a site that was never left, as after `longjmp`.
-    pub const ABANDON: u8 = 3;
-    /// Payload: the nanoseconds of CPU time that it stands for, then frames, innermost first.
-    pub const SAMPLE: u8 = 4;
-    /// Defines `site`. Payload: a `Callee` code, then frames, innermost first.
-    pub const SITE: u8 = 5;
-    /// Payload: the absolute ticks, then the thread's CPU time in nanoseconds.
-    pub const TIME: u8 = 6;
-    /// Payload: leading bytes of the arguments of the next `ENTER` or `LEAVE`.
-    pub const PART: u8 = 7;
-    /// The ring goes on at the start of the next segment.
-    pub const NEXT: u8 = 8;
-    /// Starts afresh with nothing open, after a fork or a loss. Payload: as for `TIME`.
-    pub const RESTART: u8 = 9;
-    /// After a `RESTART`: `site` is open, without being called again.
-    pub const REOPEN: u8 = 10;
+    pub const LEAVE_IDLE: u32 = 1;
+    /// Closes what was never left, as after `longjmp`.
+    pub const ABANDON: u32 = 2;
+    /// Defined anew for each event that is not worth remembering.
+    pub const ONCE: u32 = 3;
+    /// Those that enter a site with inputs, or leave with outputs.
+    pub const FIRST_REMEMBERED: u32 = 4;
+    pub const REMEMBERED: usize = 1024;
+    /// Each enters a site, with no inputs.
+    pub const FIRST_SITE: u32 = FIRST_REMEMBERED + REMEMBERED as u32;
+    pub const END: u32 = 1 << 16;
 }
 
-/// From the lowest bit: kind (4), payload bytes (12), site (16), ticks since the last record (32).
+/// The kinds of record.
+pub mod kind {
+    /// Its value is the ticks since the record before.
+    pub const EVENT: u8 = 0;
+    /// An `EVENT` that enters a call which may turn out to be idle.
+    pub const POLL: u8 = 1;
+    /// Payload: the nanoseconds of CPU time that it stands for, then frames, innermost first.
+    pub const SAMPLE: u8 = 2;
+    /// Defines a site. Payload: a `Callee` code, then frames, innermost first.
+    pub const SITE: u8 = 3;
+    /// Defines an action as that in its value, with the arguments in its payload.
+    pub const ARGUMENTS: u8 = 4;
+    /// Payload: leading bytes of the next `ARGUMENTS`.
+    pub const PART: u8 = 5;
+    /// Payload: the absolute ticks, then the thread's CPU time in nanoseconds.
+    pub const TIME: u8 = 6;
+    /// Starts afresh with nothing open, after a fork or a loss. Payload: as for `TIME`.
+    pub const RESTART: u8 = 7;
+    /// After a `RESTART`: a site is open, without being called again.
+    pub const REOPEN: u8 = 8;
+    /// The ring goes on at the start of the next segment.
+    pub const NEXT: u8 = 9;
+}
+
+/// From the lowest bit: kind (4), payload bytes (12), action (16), value (32).
 #[derive(Clone, Copy)]
 pub struct Header(pub u64);
 
 impl Header {
     #[inline(always)]
-    pub const fn new(kind: u8, site: u32, payload_bytes: usize, delta: u64) -> Self {
-        Self(kind as u64 | (payload_bytes as u64) << 4 | (site as u64) << 16 | delta << 32)
+    pub const fn new(kind: u8, action: u32, payload_bytes: usize, value: u64) -> Self {
+        Self(kind as u64 | (payload_bytes as u64) << 4 | (action as u64) << 16 | value << 32)
     }
 
     pub const fn kind(self) -> u8 {
@@ -93,11 +107,11 @@ impl Header {
         self.payload_bytes().div_ceil(8)
     }
 
-    pub const fn site(self) -> usize {
+    pub const fn action(self) -> usize {
         (self.0 >> 16) as u16 as usize
     }
 
-    pub const fn delta(self) -> u64 {
+    pub const fn value(self) -> u64 {
         self.0 >> 32
     }
 }
@@ -122,4 +136,10 @@ impl Frame {
     pub const fn address(self) -> u64 {
         self.0 & ((1 << 48) - 1)
     }
+}
+
+#[inline(always)]
+pub fn as_bytes(words: &[u64]) -> &[u8] {
+    // SAFETY: the same memory, as a type with no alignment and no invalid values.
+    unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) }
 }

@@ -17,8 +17,8 @@ pub struct Settings {
     pub every_call: bool,
     /// Stamp events with `CLOCK_MONOTONIC` even where the cycle counter seems usable.
     pub monotonic_clock: bool,
-    /// Samples per second of CPU time; zero turns sampling off.
-    pub sample_rate: u32,
+    /// Samples per second of CPU time; zero turns sampling off, and `None` leaves it to the recorder.
+    pub sample_rate: Option<u32>,
     /// Bytes for the whole experiment. Zero keeps totals only; `None` is the default for each node.
     pub max_size: Option<u64>,
     /// The experiment's folder, or the one to try first if no process has claimed one yet.
@@ -33,7 +33,8 @@ impl Settings {
     /// One word of letters, digits and commas, which every launcher and shell passes on unchanged.
     pub fn encode(&self) -> String {
         let max_size = self.max_size.map(|bytes| bytes.to_string()).unwrap_or_default();
-        let (launch, rate) = (self.launch, self.sample_rate);
+        let (launch, rate) =
+            (self.launch, self.sample_rate.map(|rate| rate.to_string()).unwrap_or_default());
         let (folder, program) = (to_hex(&self.folder), to_hex(&self.program));
         let (every_call, monotonic) = (self.every_call, self.monotonic_clock);
         format!("{launch},{every_call},{monotonic},{rate},{max_size},{folder},{program}")
@@ -45,7 +46,7 @@ impl Settings {
             launch: fields.next()?.parse().ok()?,
             every_call: fields.next()?.parse().ok()?,
             monotonic_clock: fields.next()?.parse().ok()?,
-            sample_rate: fields.next()?.parse().ok()?,
+            sample_rate: fields.next()?.parse().ok(),
             max_size: fields.next()?.parse().ok(),
             folder: from_hex(fields.next()?)?,
             program: from_hex(fields.next()?)?,

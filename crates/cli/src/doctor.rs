@@ -90,7 +90,7 @@ fn sampling() -> String {
         format!("perf events are refused ({error}; perf_event_paranoid is {})", paranoid.trim())
     };
     match (sampling::open_cpu_clock(1_000_000_000), sampling::timers_are_safe()) {
-        (Ok(_), true) => "perf events for user code, and a CPU timer for time in the kernel".into(),
+        (Ok(_), true) => "a CPU timer, and perf events for short runs and higher rates".into(),
         (Ok(_), false) => "perf events; time in the kernel is not sampled before Linux 5.10".into(),
         (Err(error), true) => {
             format!("a CPU timer, no faster than the kernel's tick: {}", refused(error))

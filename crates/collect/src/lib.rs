@@ -11,6 +11,7 @@
 //! | `writer` | claims the folder, writes, and closes the experiment | yes |
 //! | `guests`, one for each `parlens` command | hands out the recorder, and waits for the writer | yes |
 
+mod actions;
 mod budget;
 mod catalog;
 mod clock;
@@ -20,6 +21,7 @@ mod polls;
 mod server;
 mod staging;
 mod stream;
+mod tools;
 mod worker;
 mod writer;
 

@@ -3,16 +3,14 @@
 //! The ring is the program's memory, and a wild store can put anything in it: every length and
 //! position is checked before it is used.
 
-use crate::catalog::ModuleIds;
+use crate::actions::Actions;
 use crate::clock::Scale;
-use crate::node::Node;
 use crate::polls::Run;
+use crate::tools::Tools;
 use parlens_channel::calls::Callee;
-use parlens_channel::page::ProcessPage;
-use parlens_channel::ring::{Header, Ring, SEGMENT_WORDS, SEGMENTS, kind};
+use parlens_channel::ring::{Header, Ring, SEGMENT_WORDS, SEGMENTS, action, as_bytes, kind};
 use parlens_channel::shared::{self, Shared};
-use parlens_model::{Block, Exit, Renumbering, SiteId, Tally};
-use parlens_store::chunk::{Builder, Compressor, Meaning};
+use parlens_store::chunk::{Action, Builder};
 use parlens_store::definition::{Definition, Stamp, ThreadEntry};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -20,45 +18,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const SHORTEST_OFF_CPU: Stamp = Stamp(1000);
 /// A thread with no sample for this many periods, or this long, has not been running.
 const SILENT_PERIODS: u64 = 3;
-const SILENT_NS: u64 = 10_000_000;
+const SILENT_NS: u64 = 25_000_000;
 const MAX_ARGUMENT_BYTES: usize = 1 << 28;
-
-/// What the streams of one process share.
-pub struct Tools<'a> {
-    node: &'a Node,
-    page: &'a ProcessPage,
-    scale: Scale,
-    modules: ModuleIds,
-    callees: Callees,
-    compressor: Compressor,
-    block: Block,
-}
-
-impl<'a> Tools<'a> {
-    pub fn new(node: &'a Node, page: &'a ProcessPage, scale: Scale) -> Self {
-        let (modules, callees, compressor, block) = Default::default();
-        Self { node, page, scale, modules, callees, compressor, block }
-    }
-}
-
-/// By the node's number for a site; `None` for those that this process has not used.
-#[derive(Default)]
-struct Callees(Vec<Option<Callee>>);
-
-impl Callees {
-    fn get(&self, site: SiteId) -> Option<Callee> {
-        *self.0.get(site.index())?
-    }
-}
-
-impl Renumbering for Callees {}
-
-impl Meaning for Callees {
-    fn function(&self, site: SiteId) -> Option<&parlens_mpi::Function> {
-        let Callee::Mpi(position) = self.get(site)? else { return None };
-        parlens_mpi::functions().get(usize::from(position))
-    }
-}
 
 pub struct Stream {
     ring: Shared<Ring>,
@@ -66,8 +27,7 @@ pub struct Stream {
     /// The next word to read.
     position: usize,
     ticks: u64,
-    /// The node's number for each of the thread's sites.
-    sites: Vec<SiteId>,
+    actions: Actions,
     /// Arguments that came ahead of their event.
     parts: Vec<u8>,
     /// When the thread's CPU clock was last read, and what it said.
@@ -89,10 +49,19 @@ impl Stream {
             signals: 0,
         };
         tools.node.define(Definition::Thread(entry.clone()));
-        let (sites, parts, cpu_reading, run, mut builder): (_, _, _, _, Builder) =
-            Default::default();
+        let (parts, cpu_reading, run, mut builder): (_, _, _, Builder) = Default::default();
         builder.restart(tools.scale.stamp(ticks));
-        Self { ring, entry, position: 0, ticks, sites, parts, cpu_reading, run, builder }
+        Self {
+            ring,
+            entry,
+            position: 0,
+            ticks,
+            actions: Actions::new(),
+            parts,
+            cpu_reading,
+            run,
+            builder,
+        }
     }
 
     /// The time of the last record.
@@ -126,72 +95,88 @@ impl Stream {
     }
 
     fn read(&mut self, tools: &mut Tools, mut words: &[u64]) {
-        let (scale, mut ticks) = (tools.scale, self.ticks);
-        while let Some((header, payload)) = take_record(&mut words) {
-            ticks = ticks.wrapping_add(header.delta());
-            let time = scale.stamp(ticks);
-            let bytes = &as_bytes(payload)[..header.payload_bytes()];
-            match header.kind() {
-                kind::ENTER if self.parts.is_empty() => {
-                    let site = self.site(header);
-                    if let Some(exit) = words
-                        .first()
-                        .map(|&word| Header(word))
-                        .filter(|next| next.kind() == kind::LEAVE_IDLE)
-                    {
-                        (words, ticks) = (&words[1..], ticks.wrapping_add(exit.delta()));
-                        self.run.add(&mut self.builder, site, bytes, time, scale.stamp(ticks));
-                    } else {
-                        self.run.end(&mut self.builder);
-                        self.builder.enter(time, site, bytes);
-                    }
-                }
-                kind::LEAVE if self.parts.is_empty() => {
-                    self.run.end(&mut self.builder);
-                    self.builder.leave(time, Exit::Returned, bytes);
-                }
-                kind::NEXT => break,
-                _ => {
-                    self.ticks = ticks;
-                    self.read_rare(tools, header, payload);
-                    ticks = self.ticks;
-                }
+        while let Some(&first) = words.first() {
+            let unread = words.len();
+            match Header(first).kind() {
+                kind::EVENT => self.read_known_events(tools.scale, &mut words),
+                kind::POLL => self.read_idle_polls(tools.scale, &mut words),
+                kind::NEXT => return,
+                _ => {}
+            }
+            if words.len() == unread {
+                let header = Header(first);
+                let Some(record) = words.split_off(..=header.payload_words()) else { return };
+                self.read_other(tools, header, &record[1..]);
             }
             if self.builder.is_full() {
                 self.seal(tools, true);
             }
         }
-        self.ticks = ticks;
-    }
-
-    #[inline(always)]
-    fn site(&self, header: Header) -> SiteId {
-        self.sites.get(header.site()).copied().unwrap_or(SiteId::UNKNOWN)
     }
 
     #[inline(never)]
-    fn read_rare(&mut self, tools: &mut Tools, header: Header, payload: &[u64]) {
-        let (time, site) = (tools.scale.stamp(self.ticks), self.site(header));
-        if header.kind() <= kind::SAMPLE {
-            self.run.end(&mut self.builder);
+    fn read_known_events(&mut self, scale: Scale, words: &mut &[u64]) {
+        self.run.end(&mut self.builder);
+        let (mut unread, mut ticks, entries) = (*words, self.ticks, &self.actions.entries[..]);
+        self.builder.repeat(|| {
+            let header =
+                Some(Header(*unread.first()?)).filter(|header| header.kind() == kind::EVENT)?;
+            let entry = *entries.get(header.action()).filter(|entry| entry.exists())?;
+            (unread, ticks) = (&unread[1..], ticks.wrapping_add(header.value()));
+            Some((scale.stamp(ticks), entry))
+        });
+        (*words, self.ticks) = (unread, ticks);
+    }
+
+    #[inline(never)]
+    fn read_idle_polls(&mut self, scale: Scale, words: &mut &[u64]) {
+        let (mut unread, mut ticks) = (*words, self.ticks);
+        while let Some((pair, rest)) = unread.split_first_chunk()
+            && let [enter, leave] = pair.map(Header)
+            && (enter.kind(), leave.kind(), leave.action())
+                == (kind::POLL, kind::EVENT, action::LEAVE_IDLE as usize)
+        {
+            let entered = ticks.wrapping_add(enter.value());
+            (unread, ticks) = (rest, entered.wrapping_add(leave.value()));
+            self.run.add(
+                &mut self.builder,
+                self.actions.get(enter.action()),
+                scale.stamp(entered),
+                scale.stamp(ticks),
+            );
         }
+        (*words, self.ticks) = (unread, ticks);
+    }
+
+    fn read_other(&mut self, tools: &mut Tools, header: Header, payload: &[u64]) {
+        let (number, bytes) = (header.action(), &as_bytes(payload)[..header.payload_bytes()]);
         match (header.kind(), payload) {
-            (kind::ENTER, _) => self.builder.enter(time, site, &std::mem::take(&mut self.parts)),
-            (kind::LEAVE, _) => {
-                self.builder.leave(time, Exit::Returned, &std::mem::take(&mut self.parts))
+            (kind::EVENT | kind::POLL, _) => {
+                self.ticks = self.ticks.wrapping_add(header.value());
+                self.run.end(&mut self.builder);
+                self.actions.add_event(&mut self.builder, tools.scale.stamp(self.ticks), number);
             }
-            (kind::LEAVE_IDLE, _) => self.builder.leave(time, Exit::Idle, &[]),
-            (kind::ABANDON, _) => self.builder.leave(time, Exit::Abandoned, &[]),
-            (kind::PART, _) if self.parts.len() < MAX_ARGUMENT_BYTES => {
-                self.parts.extend(&as_bytes(payload)[..header.payload_bytes()])
+            (kind::ARGUMENTS, _) => {
+                let plain = self.actions.get(header.value() as usize).action;
+                if self.parts.is_empty() {
+                    self.actions.define(number, plain, bytes);
+                } else {
+                    self.actions.define(
+                        number,
+                        plain,
+                        &[&std::mem::take(&mut self.parts), bytes].concat(),
+                    );
+                }
             }
+            (kind::PART, _) if self.parts.len() < MAX_ARGUMENT_BYTES => self.parts.extend(bytes),
             (kind::SAMPLE, &[weight, ref frames @ ..]) => {
-                let stack =
-                    tools.node.catalog.lock().sample_stack(frames, tools.page, &mut tools.modules);
-                self.builder.sample(time, stack, weight);
+                let stack = tools.sample_stack(frames);
+                self.run.end(&mut self.builder);
+                self.builder.sample(tools.scale.stamp(self.ticks), stack, weight);
             }
             (kind::SITE, &[callee, ref frames @ ..]) => {
-                self.define_site(tools, header.site(), Callee::from_code(callee as u32), frames)
+                let site = tools.site(Callee::from_code(callee as u32), frames);
+                self.actions.define(number, Action::Enter(site), &[]);
             }
             (kind::TIME, &[ticks, cpu_ns]) => self.note_cpu_time(tools, ticks, cpu_ns),
             (kind::RESTART, &[ticks, cpu_ns]) => {
@@ -200,17 +185,13 @@ impl Stream {
                 (self.ticks, self.cpu_reading) = (ticks, (tools.scale.stamp(ticks), cpu_ns));
                 self.builder.restart(self.cpu_reading.0);
             }
-            (kind::REOPEN, _) => self.builder.reopen(site),
+            (kind::REOPEN, _) => {
+                if let Action::Enter(site) = self.actions.get(number).action {
+                    self.builder.reopen(site, &[]);
+                }
+            }
             _ => {}
         }
-    }
-
-    fn define_site(&mut self, tools: &mut Tools, own: usize, callee: Callee, frames: &[u64]) {
-        let site = tools.node.catalog.lock().site(callee, frames, tools.page, &mut tools.modules);
-        self.sites.resize(self.sites.len().max(own + 1), SiteId::UNKNOWN);
-        self.sites[own] = site;
-        tools.callees.0.resize(tools.callees.0.len().max(site.index() + 1), None);
-        tools.callees.0[site.index()] = Some(callee).filter(|_| site != SiteId::UNKNOWN);
     }
 
     /// The CPU clock is read after every long interval, so what it has fallen behind since its last
@@ -232,8 +213,7 @@ impl Stream {
     }
 
     fn is_inside_call(&self, tools: &Tools) -> bool {
-        let callee = self.builder.innermost().and_then(|site| tools.callees.get(site));
-        callee.is_some_and(|callee| callee != Callee::Instrumented)
+        self.builder.innermost().is_some_and(|site| tools.is_call(site))
     }
 
     /// Hands in what has gathered in the last second.
@@ -282,26 +262,8 @@ impl Stream {
         if self.builder.is_empty() {
             return;
         }
-        let (columns, node) = (self.builder.columns(), tools.node);
-        let is_kept = node.keeps_events()
-            && node.offer_chunk(tools.compressor.compress(self.entry.id, columns, hurry));
-        if !is_kept && columns.decode(&tools.callees, &mut tools.block).is_some() {
-            let mut tally = Tally::default();
-            tally.add(&tools.block);
-            node.add_totals(self.entry.id, &tally);
-        }
+        tools.hand_in(self.entry.id, self.builder.columns(), hurry);
+        self.actions.next_chunk();
         self.builder.next_chunk();
     }
-}
-
-#[inline(always)]
-fn take_record<'a>(words: &mut &'a [u64]) -> Option<(Header, &'a [u64])> {
-    let header = Header(*words.split_off_first()?);
-    Some((header, words.split_off(..header.payload_words())?))
-}
-
-#[inline(always)]
-fn as_bytes(words: &[u64]) -> &[u8] {
-    // SAFETY: the same memory, as a type with no alignment and no invalid values.
-    unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) }
 }

@@ -1,7 +1,8 @@
 //! Follows one process from its greeting to its death.
 
 use crate::node::{Node, Topic};
-use crate::stream::{Stream, Tools};
+use crate::stream::Stream;
+use crate::tools::Tools;
 use parking_lot::Mutex;
 use parlens_channel::clock::{Clock, nanoseconds};
 use parlens_channel::launch;

@@ -11,6 +11,7 @@ pub struct Block {
     pub open: Vec<Open>,
     pub events: Vec<Event>,
     pub folds: Vec<Fold>,
+    pub transfers: Vec<Traffic>,
     /// What every [`Bytes`] of this block refers to.
     pub arguments: Vec<u8>,
 }
@@ -41,6 +42,8 @@ pub struct Event {
     pub kind: EventKind,
 }
 
+const _: () = assert!(size_of::<Event>() == 24);
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum EventKind {
     Enter(Open),
@@ -49,8 +52,9 @@ pub enum EventKind {
         outputs: Bytes,
         exit: Exit,
     },
-    /// What the innermost call has moved. It comes just before that call's `Leave`.
-    Transfer(Traffic),
+    /// What the innermost call has moved, as a position in the block's `transfers`. It comes just
+    /// before that call's `Leave`.
+    Transfer(u32),
     /// `weight` is the CPU time that the sample stands for.
     Sample {
         stack: StackId,

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 /// Below this depth, a site that is already on the path is counted there, so that recursion
 /// cannot grow the tree without end.
 const MAX_RECURSION_DEPTH: usize = 200;
+const RECENT: usize = 64;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tally {
@@ -131,12 +132,19 @@ impl Tally {
             current = self.child(current, open.site);
         }
         let (mut previous, mut events) = (block.span.start, 0u64);
+        // In front of the map, which is slower. An empty slot's child is the root, which is no child.
+        let mut recent = [(0, SiteId(0), 0u32); RECENT];
         let mut waiting: Vec<(StackId, Nanos)> = Vec::new();
         for event in &block.events {
             match event.kind {
                 EventKind::Enter(open) => {
                     callers.push(current);
-                    current = self.child(current, open.site);
+                    let slot = &mut recent
+                        [(current.wrapping_mul(5).wrapping_add(open.site.0)) as usize % RECENT];
+                    if (slot.0, slot.1) != (current, open.site) || slot.2 == 0 {
+                        *slot = (current, open.site, self.child(current, open.site));
+                    }
+                    current = slot.2;
                     self.nodes[current as usize].enter(1, event.time, event.time - previous);
                     self.file_samples(Gap::Before(current), &mut waiting);
                     (previous, events) = (event.time, events + 1);
@@ -150,7 +158,9 @@ impl Tally {
                     current = callers.pop().unwrap_or(0);
                     (previous, events) = (event.time, events + 1);
                 }
-                EventKind::Transfer(traffic) => self.add_transfer(current, traffic),
+                EventKind::Transfer(position) => {
+                    self.add_transfer(current, block.transfers[position as usize])
+                }
                 EventKind::Sample { stack, weight } => {
                     waiting.push((stack, weight));
                     events += 1;

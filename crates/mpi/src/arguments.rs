@@ -147,7 +147,7 @@ impl Function {
             let recorded = param.access.reads_after() && !failed;
             values.push(if recorded { parameter(param, &mut bytes)? } else { Value::Absent });
         }
-        let started = std::iter::from_fn(|| Traffic::take(&mut bytes)).collect();
+        let started = Traffic::list(bytes).collect();
         Some(Outputs { result, values, started })
     }
 }

@@ -1,7 +1,7 @@
 //! How many bytes a call hands over, and to whom.
 
 use crate::arguments::{PROC_NULL, Scope, Value};
-use crate::{Factor, Function, Kind, Role};
+use crate::{Factor, Function, Kind};
 use parlens_varint::take;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -27,7 +27,11 @@ impl Traffic {
         }
     }
 
-    pub(crate) fn take(encoded: &mut &[u8]) -> Option<Self> {
+    pub fn list(mut encoded: &[u8]) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || Self::take(&mut encoded))
+    }
+
+    fn take(encoded: &mut &[u8]) -> Option<Self> {
         Some(match (take(encoded)?, take(encoded)?) {
             (0, _) => Self::Nothing,
             (1, _) => Self::Unknown,
@@ -38,22 +42,6 @@ impl Traffic {
 }
 
 impl Function {
-    /// Reports what a finished call moved. `values` is scratch space.
-    pub fn for_each_transfer(
-        &self,
-        inputs: &[u8],
-        outputs: &[u8],
-        values: &mut Vec<Value>,
-        mut report: impl FnMut(Traffic),
-    ) {
-        let Some((0, mut rest)) = outputs.split_first() else { return };
-        if self.role == Role::Start {
-            std::iter::from_fn(|| Traffic::take(&mut rest)).for_each(report);
-        } else {
-            report(self.traffic(inputs, values));
-        }
-    }
-
     /// What a call with these inputs moves if it succeeds, or each time that it is started.
     pub fn traffic(&self, inputs: &[u8], values: &mut Vec<Value>) -> Traffic {
         if self.bytes.is_empty() {

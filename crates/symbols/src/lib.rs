@@ -30,7 +30,24 @@ pub fn resolve(path: &Path, build_id: &[u8], addresses: &[u64]) -> Result<Vec<Ve
     if !build_id.is_empty() && file.build_id() != Some(build_id) {
         return Err(Error::Rebuilt { path: path.into() });
     }
-    Ok(resolver::resolve_all(&file, addresses))
+    // Unpacking the C library's DWARF takes longer than all else at the end of a job, for lines
+    // that no user can change.
+    let detail = if is_c_runtime(path) { Detail::Functions } else { Detail::Lines };
+    Ok(resolver::resolve_all(&file, addresses, detail))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    Functions,
+    Lines,
+}
+
+/// Whether a file is the C library or the loader.
+pub fn is_c_runtime(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    ["libc.so", "libc-2", "libpthread", "ld-linux", "ld-2"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
 }
 
 /// The name of code that has no other, such as `libfoo.so.1+0x1234`.

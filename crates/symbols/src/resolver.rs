@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
+use crate::Detail;
 use crate::dwarf::DebugInfo;
 use crate::elf::Elf;
 use crate::names::{self, Fortran};
@@ -11,7 +12,7 @@ use crate::symbol_table::SymbolTable;
 use crate::unwind_table::UnwindTable;
 use crate::{Symbol, debug_files, library_and_offset};
 
-pub fn resolve_all(binary: &Elf, addresses: &[u64]) -> Vec<Vec<Symbol>> {
+pub fn resolve_all(binary: &Elf, addresses: &[u64], detail: Detail) -> Vec<Vec<Symbol>> {
     if addresses.is_empty() {
         return Vec::new();
     }
@@ -23,6 +24,7 @@ pub fn resolve_all(binary: &Elf, addresses: &[u64]) -> Vec<Vec<Symbol>> {
     let symbols = SymbolTable::new(binary, separate.as_ref());
     let fortran = Fortran::of_runtime(&binary.needed_libraries());
     let debug_info = contain_panic(|| {
+        (detail == Detail::Lines).then_some(())?;
         DebugInfo::load(separate.as_ref().unwrap_or(binary), root, &symbols, fortran)
     });
     let mut physical = PhysicalNames {

@@ -23,8 +23,6 @@ use std::time::Duration;
 
 /// How long the program's start may be held up by the experiment's file system.
 const START_PATIENCE: Duration = Duration::from_secs(3);
-/// A prime, so that no loop is likely to keep step with it.
-const DEFAULT_SAMPLE_RATE: u32 = 499;
 
 #[derive(Args)]
 pub struct Options {
@@ -43,9 +41,9 @@ pub struct Options {
     /// Past this size, as in 500M, keep totals in place of events [default: 2 GiB a node]
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
     max_size: Option<u64>,
-    /// Samples per second of CPU time; 0 takes none
-    #[arg(long, value_name = "HZ", default_value_t = DEFAULT_SAMPLE_RATE, value_parser = clap::value_parser!(u32).range(..=10_000))]
-    sample_rate: u32,
+    /// Samples per second of CPU time; 0 takes none [default: 499 for a second, then up to 250]
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(..=10_000))]
+    sample_rate: Option<u32>,
     /// The launcher or the program, and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -59,7 +57,7 @@ impl Options {
             every_call: false,
             profile: false,
             max_size: None,
-            sample_rate: DEFAULT_SAMPLE_RATE,
+            sample_rate: None,
             command,
         }
     }

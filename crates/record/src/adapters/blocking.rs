@@ -4,7 +4,7 @@ use crate::arch::{Call, Returned};
 use crate::core::next::Next;
 use crate::core::thread::Held;
 use parlens_channel::calls::Callee;
-use parlens_channel::ring::kind;
+use parlens_channel::ring::{action, kind};
 
 include!(concat!(env!("OUT_DIR"), "/blocking.rs"));
 
@@ -22,8 +22,8 @@ extern "C-unwind" fn intercept(call: Call, position: u32) -> Returned {
         let is_outermost =
             thread.enclosing_call(caller.sp).is_none() && thread.open.can_track_call();
         if is_outermost {
-            let (site, delta) = thread.open_call(callee, caller);
-            thread.writer.commit(kind::ENTER, site, 0, delta);
+            let site = thread.open_call(callee, caller);
+            thread.write_enter(kind::EVENT, site);
         }
         is_outermost
     });
@@ -33,7 +33,7 @@ extern "C-unwind" fn intercept(call: Call, position: u32) -> Returned {
         && let Some(mut thread) = Held::existing()
         && let Some(delta) = thread.close_call(callee, caller.sp)
     {
-        thread.writer.commit(kind::LEAVE, 0, 0, delta);
+        thread.writer.event(action::LEAVE, delta);
     }
     returned
 }

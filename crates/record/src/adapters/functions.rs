@@ -3,7 +3,7 @@
 use crate::arch::Registers;
 use crate::core::open_calls::Open;
 use crate::core::thread::{Held, Thread};
-use parlens_channel::ring::kind;
+use parlens_channel::ring::{action, kind};
 
 entry_with_caller!(__cyg_profile_func_enter, enter);
 entry_with_caller!(__cyg_profile_func_exit, leave);
@@ -18,7 +18,7 @@ extern "C" fn enter(function: u64, return_address: u64, ip: u64, sp: u64, bp: u6
     thread.prepare();
     let site = thread.function_site(function);
     thread.open.push(new);
-    write_enter(&mut thread, site);
+    thread.write_enter(kind::EVENT, site);
 }
 
 #[inline(never)]
@@ -39,13 +39,7 @@ fn enter_with_care(thread: &mut Thread, new: Open, hook: Registers) {
     } else {
         thread.open.untracked += 1;
     }
-    write_enter(thread, site);
-}
-
-#[inline(always)]
-fn write_enter(thread: &mut Thread, site: u32) {
-    let delta = thread.writer.stamp();
-    thread.writer.commit(kind::ENTER, site, 0, delta);
+    thread.write_enter(kind::EVENT, site);
 }
 
 extern "C" fn leave(function: u64, _: u64, _: u64, sp: u64) {
@@ -53,7 +47,7 @@ extern "C" fn leave(function: u64, _: u64, _: u64, sp: u64) {
     if thread.open.top().what != function || thread.open.untracked > 0 {
         return leave_with_care(&mut thread, function, sp);
     }
-    thread.write_leave(kind::LEAVE);
+    thread.write_leave(action::LEAVE);
     thread.open.pop();
 }
 
@@ -61,13 +55,13 @@ extern "C" fn leave(function: u64, _: u64, _: u64, sp: u64) {
 fn leave_with_care(thread: &mut Thread, function: u64, sp: u64) {
     if thread.open.untracked > 0 && sp <= thread.open.top().sp {
         thread.open.untracked -= 1;
-        return thread.write_leave(kind::LEAVE);
+        return thread.write_leave(action::LEAVE);
     }
     thread.abandon_untracked();
     // A function that was never seen to enter has nothing to close.
     if let Some(above) = thread.open.all().iter().rev().position(|open| open.what == function) {
         thread.abandon(above);
-        thread.write_leave(kind::LEAVE);
+        thread.write_leave(action::LEAVE);
         thread.open.pop();
     }
 }

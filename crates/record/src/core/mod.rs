@@ -1,5 +1,6 @@
 //! What every adapter builds on: the process, its threads, their buffers, call paths and samples.
 
+pub mod memo;
 pub mod next;
 pub mod open_calls;
 pub mod process;

@@ -68,7 +68,7 @@ impl Process {
         settings.greet_collector(Hello::Process, Some(memory.as_fd())).ok()?;
 
         load_own_pages();
-        if settings.sample_rate > 0 {
+        if settings.sample_rate != Some(0) {
             sampler::install_handler();
         }
         // SAFETY: the handler is async-signal-safe.

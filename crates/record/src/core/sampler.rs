@@ -1,8 +1,10 @@
 //! Interrupts a thread at a steady rate of its own CPU time, to see where it is.
 //!
-//! A perf event samples user code, at a rate that no loop is in step with. It cannot see the
-//! kernel, so a CPU timer samples that: its signal comes as the thread returns to the code that made
-//! the system call or the page fault. Where perf is forbidden, the timer samples both.
+//! A CPU timer costs next to nothing, since it rides on the kernel's tick, and it sees time in the
+//! kernel too: its signal comes as the thread returns to the code that made the system call or the
+//! page fault. But it is no faster than that tick. So a perf event, which takes an interrupt of its
+//! own, samples user code for a thread's first second, or for good if a rate is asked for or there is
+//! no timer. Meanwhile the timer samples only the kernel. Each sample carries the time it stands for.
 //!
 //! The signal is `SIGURG`, which is ignored by default, so one that outlives our handler does no
 //! harm. It is raised only while the thread runs user code, so it never makes a system call fail.
@@ -24,8 +26,11 @@ pub const SIGNAL: c_int = libc::SIGURG;
 /// The `si_code` of a signal from a perf event.
 const POLL_IN: c_int = 1;
 const TIMER_MARK: usize = 0x7061_726c;
-/// Nanoseconds. A CPU timer fires no more often than the kernel ticks.
-const KERNEL_SAMPLE_PERIOD: u32 = 4_000_000;
+/// Nanoseconds: the commonest tick.
+const TIMER_PERIOD: u32 = 4_000_000;
+/// A prime, so that no loop is likely to keep step with it. It is also how many samples perf takes
+/// before it hands over to the timer.
+const USUAL_PERF_RATE: u32 = 499;
 const PAGE: usize = 4096;
 const SIGNAL_STACK_BYTES: usize = 192 * 1024;
 /// Our handler's own frames, above what the kernel puts on the stack.
@@ -51,6 +56,8 @@ pub struct Sampler {
     /// One more than the kernel's id of the timer.
     timer: c_int,
     period: u32,
+    /// Zero if perf is to go on for good.
+    perf_samples_left: u32,
     /// The CPU time that the timer's samples have stood for so far.
     timer_total: u64,
     ticks_spent: u64,
@@ -105,7 +112,7 @@ unsafe extern "C-unwind" fn handle(
     // SAFETY: a timer's signal has a value.
     let from_timer = || unsafe { details.si_value() }.sival_ptr as usize == TIMER_MARK;
     match details.si_code {
-        POLL_IN => return take_sample(registers, |sampler| sampler.period.into()),
+        POLL_IN => return take_sample(registers, Sampler::perf_weight),
         libc::SI_TIMER if from_timer() => return take_sample(registers, Sampler::timer_weight),
         _ => {}
     }
@@ -158,11 +165,12 @@ impl Sampler {
         if !is_installed() {
             return 0;
         }
-        let period = 1_000_000_000 / process.settings.sample_rate.max(1);
+        let period = 1_000_000_000 / process.settings.sample_rate.unwrap_or(USUAL_PERF_RATE).max(1);
         if self.prepare_for_signals() {
             let has_perf = self.start_perf(period).is_some();
-            let has_timer =
-                self.start_timer(if has_perf { KERNEL_SAMPLE_PERIOD.max(period) } else { period });
+            let has_timer = self.start_timer(period.max(TIMER_PERIOD));
+            let hands_over = has_timer && process.settings.sample_rate.is_none();
+            self.perf_samples_left = if hands_over { USUAL_PERF_RATE } else { 0 };
             self.period = period;
             self.timer_weight();
             if has_perf || has_timer {
@@ -171,6 +179,15 @@ impl Sampler {
         }
         process.page().raise(Flag::NoSampler);
         0
+    }
+
+    fn perf_weight(&mut self) -> u64 {
+        if self.perf_samples_left == 1 {
+            self.stop_perf();
+            self.timer_weight();
+        }
+        self.perf_samples_left = self.perf_samples_left.saturating_sub(1);
+        self.period.into()
     }
 
     /// The CPU time since the timer's last signal that perf does not cover.
@@ -262,17 +279,20 @@ impl Sampler {
         }
     }
 
-    pub fn stop(&mut self) {
-        // SAFETY: both were made by `start`, in this process.
-        unsafe {
-            if !self.perf_page.is_null() {
-                let _ = munmap(self.perf_page, PAGE);
-            }
-            if self.timer != 0 {
-                libc::syscall(libc::SYS_timer_delete, self.timer - 1);
-            }
+    fn stop_perf(&mut self) {
+        let page = std::mem::replace(&mut self.perf_page, null_mut());
+        if !page.is_null() {
+            // SAFETY: mapped by `start`, in this process.
+            let _ = unsafe { munmap(page, PAGE) };
         }
-        (self.perf_page, self.timer) = (null_mut(), 0);
+    }
+
+    pub fn stop(&mut self) {
+        self.stop_perf();
+        if let timer @ 1.. = std::mem::take(&mut self.timer) {
+            // SAFETY: made by `start`, in this process.
+            unsafe { libc::syscall(libc::SYS_timer_delete, timer - 1) };
+        }
     }
 
     /// Stops, and takes our signal stack away before its memory goes.

@@ -6,7 +6,7 @@
 
 use super::unwind::Check;
 use crate::arch::Registers;
-use parlens_channel::ring::{MAX_FRAMES, MAX_SITES};
+use parlens_channel::ring::{MAX_FRAMES, action};
 
 const BUCKETS: usize = 1 << 12;
 const MAX_PATHS: usize = 1 << 14;
@@ -93,17 +93,17 @@ impl Sites {
         }
     }
 
-    /// A number for a new site, after which one path or function can be added.
-    pub fn new_site(&mut self) -> u32 {
-        if self.sites == MAX_SITES
+    pub fn is_full(&self) -> bool {
+        action::FIRST_SITE + self.sites == action::END
             || self.paths as usize + 1 == MAX_PATHS
             || self.checks as usize + CHECKS_PER_PATH > MAX_CHECKS
             || self.functions as usize > FUNCTION_SLOTS / 4 * 3
-        {
-            self.clear();
-        }
+    }
+
+    /// A number for a new site, after which one path or function can be added.
+    pub fn new_site(&mut self) -> u32 {
         self.sites += 1;
-        self.sites - 1
+        action::FIRST_SITE + self.sites - 1
     }
 
     /// `caller.bp` must be zero unless the unwind used it.

@@ -4,6 +4,7 @@
 //! back afterwards, so a signal handler, or a hook that our own work sets off, finds nothing there.
 
 use super::keeping_errno;
+use super::memo::Memo;
 use super::open_calls::{Open, OpenCalls};
 use super::process::{self, Process};
 use super::sampler::Sampler;
@@ -14,7 +15,7 @@ use crate::adapters::ThreadState;
 use crate::arch::{Registers, set_thread_word, thread_word};
 use parlens_channel::calls::Callee;
 use parlens_channel::page::Flag;
-use parlens_channel::ring::{Frame, Ring, kind};
+use parlens_channel::ring::{Frame, Ring, action, kind};
 use parlens_channel::shared::Shared;
 use parlens_channel::socket::{self, Hello};
 use rustix::fd::AsFd;
@@ -38,6 +39,7 @@ pub struct Thread {
     unloads: u32,
     pub adapters: ThreadState,
     pub open: OpenCalls,
+    pub memo: Memo,
     sites: Sites,
     pub unwinder: Unwinder,
     pub sampler: Sampler,
@@ -185,7 +187,7 @@ impl Thread {
 
     /// Tells the collector what is open, as it has not seen it being entered.
     fn restart(&mut self) {
-        self.sites.clear();
+        self.forget_sites();
         self.writer.write_time(kind::RESTART, self.writer.ticks());
         // Each takes a few words, so even the deepest stack fits the segment that has just begun.
         for position in 0..self.open.all().len() {
@@ -194,7 +196,7 @@ impl Thread {
             let address =
                 if callee == Callee::Instrumented { open.what } else { open.return_address - 1 };
             let site = self.define_lone_frame(callee, address);
-            self.writer.commit(kind::REOPEN, site, 0, 0);
+            self.writer.write(kind::REOPEN, site, &[]);
         }
         self.open.untracked = 0;
     }
@@ -234,8 +236,20 @@ impl Thread {
     #[cold]
     fn clear_caches(&mut self) {
         self.unloads = unwind::unloads();
-        self.sites.clear();
+        self.forget_sites();
         self.unwinder.clear();
+    }
+
+    fn forget_sites(&mut self) {
+        self.sites.clear();
+        self.memo.clear();
+    }
+
+    fn new_site(&mut self) -> u32 {
+        if self.sites.is_full() {
+            self.forget_sites();
+        }
+        self.sites.new_site()
     }
 
     /// The number of the path by which `caller` has reached `what`, as in [`Open::what`].
@@ -249,7 +263,7 @@ impl Thread {
     #[inline(never)]
     fn define_path(&mut self, what: u64, mut caller: Registers) -> u32 {
         let start = self.writer.ticks();
-        let site = self.sites.new_site();
+        let site = self.new_site();
         let callee = Open { what, sp: 0, return_address: 0, detail: 0 }.callee();
         let entry = (callee == Callee::Instrumented).then(|| self.unwinder.frame_at(what));
         let unwound = self.unwinder.unwind(caller, Start::Returning, &self.stack);
@@ -279,7 +293,7 @@ impl Thread {
     #[cold]
     #[inline(never)]
     fn define_lone_frame(&mut self, callee: Callee, address: u64) -> u32 {
-        let (site, frame) = (self.sites.new_site(), self.unwinder.frame_at(address));
+        let (site, frame) = (self.new_site(), self.unwinder.frame_at(address));
         self.writer.write(kind::SITE, site, &[callee.code().into(), frame.0, Frame::UNKNOWN.0]);
         if callee == Callee::Instrumented {
             self.sites.add_function(site, address);
@@ -294,7 +308,7 @@ impl Thread {
             self.abandon_untracked();
         }
         for _ in 0..count {
-            self.write_leave(kind::ABANDON);
+            self.write_leave(action::ABANDON);
             self.open.pop();
         }
     }
@@ -303,15 +317,21 @@ impl Thread {
     pub fn abandon_untracked(&mut self) {
         while self.open.untracked > 0 {
             self.open.untracked -= 1;
-            self.write_leave(kind::ABANDON);
+            self.write_leave(action::ABANDON);
         }
     }
 
     #[inline(always)]
-    pub fn write_leave(&mut self, kind: u8) {
+    pub fn write_enter(&mut self, kind: u8, action: u32) {
+        let delta = self.writer.stamp();
+        self.writer.record(kind, action, delta, &[]);
+    }
+
+    #[inline(always)]
+    pub fn write_leave(&mut self, action: u32) {
         self.prepare();
         let delta = self.writer.stamp();
-        self.writer.commit(kind, 0, 0, delta);
+        self.writer.event(action, delta);
     }
 
     /// The call that the code running at `sp` is inside, if any.
@@ -331,13 +351,13 @@ impl Thread {
         matches!(self.enclosing_call(sp), Some(Callee::Mpi(_)))
     }
 
-    /// Opens a call. The adapter then writes its inputs and commits them with the site and delta.
+    /// Opens a call, and returns its site, for the adapter to enter.
     #[inline(always)]
-    pub fn open_call(&mut self, callee: Callee, caller: Registers) -> (u32, u64) {
+    pub fn open_call(&mut self, callee: Callee, caller: Registers) -> u32 {
         self.prepare();
         let site = self.path_site(callee.code().into(), caller);
         self.open.push_call(callee, caller);
-        (site, self.writer.stamp())
+        site
     }
 
     /// Closes the call made at `sp`, and returns the delta for its outputs. `None` if this thread

@@ -2,14 +2,16 @@
 
 use parlens_channel::clock::{Clock, nanoseconds};
 use parlens_channel::page::ProcessPage;
-use parlens_channel::ring::{Header, MAX_PAYLOAD_BYTES, Ring, SEGMENT_WORDS, SEGMENTS, kind};
+use parlens_channel::ring::{
+    Header, MAX_PAYLOAD_BYTES, Ring, SEGMENT_WORDS, SEGMENTS, as_bytes, kind,
+};
 use parlens_channel::shared::{self, Shared};
 use rustix::time::ClockId;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-/// After [`Writer::has_room`], this much may be written: a site, a time and an event, each of the
-/// largest size.
+/// After [`Writer::has_room`], this much may be written: a site, arguments and a sample of the
+/// largest size, and their times.
 const ROOM_WORDS: usize = 2048;
 /// An interval longer than this (some 50 µs) may hide time off the CPU, so the CPU clock is read
 /// at its end. That is a system call, which is why shorter intervals go without.
@@ -84,41 +86,35 @@ impl Writer {
         self.write(kind, 0, &[self.last_ticks, nanoseconds(ClockId::ThreadCPUTime)]);
     }
 
-    /// Where the next record's payload goes. There is room for [`MAX_PAYLOAD_BYTES`], and a bit.
     #[inline(always)]
-    pub fn payload(&self) -> *mut u8 {
-        self.cursor.wrapping_add(1).cast()
+    pub fn event(&mut self, action: u32, delta: u64) {
+        self.record(kind::EVENT, action, delta, &[]);
     }
 
-    /// Publishes a record whose payload is already in place.
+    /// A payload that is too long is cut.
     #[inline(always)]
-    pub fn commit(&mut self, kind: u8, site: u32, payload_bytes: usize, delta: u64) {
+    pub fn record(&mut self, kind: u8, action: u32, value: u64, payload: &[u8]) {
+        let len = payload.len().min(MAX_PAYLOAD_BYTES);
         // SAFETY: the cursor is inside a segment, with `ROOM_WORDS` to spare.
         unsafe {
-            *self.cursor = Header::new(kind, site, payload_bytes, delta).0;
-            self.cursor = self.cursor.add(1 + payload_bytes.div_ceil(8));
+            *self.cursor = Header::new(kind, action, len, value).0;
+            self.cursor.add(1).cast::<u8>().copy_from_nonoverlapping(payload.as_ptr(), len);
+            self.cursor = self.cursor.add(1 + len.div_ceil(8));
         }
         if self.discard.is_none() {
             self.ring.head.store(self.cursor as u64, Release);
         }
     }
 
-    pub fn write(&mut self, kind: u8, site: u32, payload: &[u64]) {
-        let payload = &payload[..payload.len().min(MAX_PAYLOAD_BYTES / 8)];
-        // SAFETY: the payload was cut to the room that there is.
-        unsafe {
-            self.payload().cast::<u64>().copy_from_nonoverlapping(payload.as_ptr(), payload.len())
-        };
-        self.commit(kind, site, size_of_val(payload), 0);
+    pub fn write(&mut self, kind: u8, action: u32, payload: &[u64]) {
+        self.record(kind, action, 0, as_bytes(payload));
     }
 
-    /// Sends arguments that are too long for one record ahead of their event.
-    #[cold]
-    pub fn write_parts(&mut self, bytes: &[u8]) {
-        for part in bytes.chunks(MAX_PAYLOAD_BYTES) {
-            // SAFETY: a part fits a payload.
-            unsafe { self.payload().copy_from_nonoverlapping(part.as_ptr(), part.len()) };
-            self.commit(kind::PART, 0, part.len(), 0);
+    /// Makes `action` stand for `plain` with these arguments.
+    pub fn define(&mut self, action: u32, plain: u32, arguments: &[u8]) {
+        let (parts, last) = arguments.as_chunks::<MAX_PAYLOAD_BYTES>();
+        for part in parts {
+            self.record(kind::PART, 0, 0, part);
             match self.discard {
                 _ if self.has_room() => {}
                 // Recording can resume only between events.
@@ -126,6 +122,7 @@ impl Writer {
                 None => self.advance_or_discard(),
             }
         }
+        self.record(kind::ARGUMENTS, action, plain.into(), last);
     }
 
     #[inline(always)]

@@ -1,14 +1,13 @@
 //! Reads chunks.
 
-use super::{Columns, token};
+use super::{Action, Columns, token};
 use crate::definition::Stamp;
-use crate::record::{Header, unpacked_len};
 use parlens_model::{
-    Block, Bytes, Event, EventKind, Exit, Fold, Nanos, Open, Renumbering, SiteId, StackId,
+    Block, Bytes, Event, EventKind, Fold, Nanos, Open, Renumbering, SiteId, StackId,
 };
 use parlens_mpi::arguments::Value;
-use parlens_mpi::{Function, Traffic};
-use parlens_varint::{take, take_bytes};
+use parlens_mpi::{Function, Role, Traffic};
+use parlens_varint::take;
 
 /// What a node's numbers and times stand for. Times are given to it in nominal nanoseconds.
 pub trait Meaning: Renumbering {
@@ -16,146 +15,171 @@ pub trait Meaning: Renumbering {
     fn function(&self, site: SiteId) -> Option<&Function>;
 }
 
-#[derive(Default)]
-pub struct Decoder {
-    zstd: zstd::bulk::Decompressor<'static>,
-    columns: Columns,
-}
-
-impl Decoder {
-    /// `None` if the body makes no sense.
-    pub fn decompress(&mut self, header: &Header, mut body: &[u8]) -> Option<&Columns> {
-        let columns = &mut self.columns;
-        (columns.begin, columns.end, columns.depth) =
-            (Stamp(header.begin), Stamp(header.end), take(&mut body)?);
-        for column in
-            [&mut columns.tokens, &mut columns.times, &mut columns.arguments, &mut columns.details]
-        {
-            let frame = take_bytes(&mut body)?;
-            column.clear();
-            column.reserve(unpacked_len(frame)?);
-            self.zstd.decompress_to_buffer(frame, column).ok()?;
-        }
-        Some(columns)
-    }
+/// What a call moves if it succeeds, worked out once for each entry of the dictionary.
+#[derive(Clone, Copy)]
+enum Moves {
+    Nothing,
+    This(Traffic),
+    WhatItStarts,
 }
 
 fn nominal(stamp: u64) -> Nanos {
     Nanos(stamp.wrapping_mul(Stamp::NANOSECONDS))
 }
 
-struct Arguments<'a> {
-    all: &'a [u8],
-    unread: &'a [u8],
-}
-
-impl Arguments<'_> {
-    #[inline(always)]
-    fn take(&mut self) -> Option<Bytes> {
-        let len = take_bytes(&mut self.unread)?.len();
-        Some(Bytes { start: (self.all.len() - self.unread.len() - len) as u32, len: len as u32 })
-    }
-
-    #[inline(always)]
-    fn open(&mut self, token: u64, meaning: &impl Meaning) -> Option<Open> {
-        let site = meaning.site(SiteId((token.checked_sub(token::ENTER)? / 2) as u32));
-        Some(Open { site, inputs: if token & 1 == 1 { self.take()? } else { Bytes::default() } })
-    }
-}
-
 impl Columns {
     /// `None` if the columns do not fit together.
     pub fn decode(&self, meaning: &impl Meaning, block: &mut Block) -> Option<()> {
+        let (entries, moves) = self.entries(meaning)?;
+        block.span = meaning.instant(nominal(self.begin.0))..meaning.instant(nominal(self.end.0));
+        block.arguments.clone_from(&self.dictionary);
+        block.open = entries
+            .get(..self.depth.try_into().ok()?)?
+            .iter()
+            .map(entered)
+            .collect::<Option<_>>()?;
+        block.folds.clear();
+        block.events.clear();
+        block.transfers.clear();
+        let events = &mut block.events;
+        let moves_data = moves.iter().any(|moves| !matches!(moves, Moves::Nothing));
+        let mut open: Vec<usize> = (0..block.open.len()).collect();
+
         let (mut tokens, mut times, mut details) =
             (&self.tokens[..], &self.times[..], &self.details[..]);
-        let mut arguments = Arguments { all: &self.arguments, unread: &self.arguments };
-        let instant = |stamp| meaning.instant(nominal(stamp));
-        block.span = instant(self.begin.0)..instant(self.end.0);
-        block.arguments.clone_from(&self.arguments);
-        block.open.clear();
-        block.events.clear();
-        block.folds.clear();
-        for _ in 0..self.depth {
-            block.open.push(arguments.open(take(&mut tokens)?, meaning)?);
-        }
-
-        let mut open = block.open.clone();
-        let mut values: Vec<Value> = Vec::new();
-        let mut stamp = self.begin.0;
-        while let Some(token) = take(&mut tokens) {
+        let (mut stamp, mut unused) = (self.begin.0, block.open.len()..entries.len());
+        loop {
+            if !moves_data {
+                stamp = add_short_events(&mut tokens, &mut times, &entries, stamp, meaning, events);
+            }
+            let Some(token) = take(&mut tokens) else { break };
             stamp = stamp.wrapping_add(take(&mut times)?);
-            let time = instant(stamp);
-            let mut leave =
-                |exit| open.pop().map(|_| EventKind::Leave { outputs: Bytes::default(), exit });
-            let kind = if token >= token::ENTER {
-                let entered = arguments.open(token, meaning)?;
-                open.push(entered);
-                EventKind::Enter(entered)
-            } else if token == token::LEAVE {
-                leave(Exit::Returned)?
-            } else {
-                match token {
-                    token::LEAVE_IDLE => leave(Exit::Idle)?,
-                    token::ABANDON => leave(Exit::Abandoned)?,
-                    token::LEAVE_WITH_OUTPUTS => {
-                        let (call, outputs) = (open.pop()?, arguments.take()?);
-                        if let Some(function) =
-                            meaning.function(call.site).filter(|function| function.moves_data())
-                        {
-                            let (inputs, outputs) =
-                                (call.inputs.of(&self.arguments), outputs.of(&self.arguments));
-                            function.for_each_transfer(inputs, outputs, &mut values, |traffic| {
-                                if traffic != Traffic::Nothing {
-                                    block
-                                        .events
-                                        .push(Event { time, kind: EventKind::Transfer(traffic) });
-                                }
-                            });
-                        }
-                        EventKind::Leave { outputs, exit: Exit::Returned }
-                    }
-                    token::SAMPLE => EventKind::Sample {
-                        stack: meaning.stack(StackId(take(&mut details)? as u32)),
-                        weight: Nanos(take(&mut details)?.saturating_mul(1000)),
-                    },
-                    token::OFF_CPU => {
-                        EventKind::OffCpu(meaning.duration(nominal(take(&mut details)?)))
-                    }
-                    token::FOLDED => {
-                        let (first, len) =
-                            (block.folds.len() as u32, take(&mut details)?.try_into().ok()?);
-                        for _ in 0..len {
-                            block.folds.push(fold(
-                                stamp,
-                                &mut details,
-                                arguments.take()?,
-                                meaning,
-                            )?);
-                        }
-                        EventKind::Folded { first, len }
-                    }
-                    _ => return None,
+            let time = meaning.instant(nominal(stamp));
+            let position = match (token as u32).checked_sub(token::FIRST_ENTRY) {
+                Some(position) => position as usize,
+                None if token as u32 == token::NEXT_ENTRY => unused.next()?,
+                None => {
+                    let calls = unused.by_ref().map(|position| entered(&entries[position]));
+                    let kind = other_event(
+                        token as u32,
+                        stamp,
+                        &mut details,
+                        calls,
+                        meaning,
+                        &mut block.folds,
+                    )?;
+                    events.push(Event { time, kind });
+                    continue;
                 }
             };
-            block.events.push(Event { time, kind });
+            let kind = *entries.get(position)?;
+            match kind {
+                _ if !moves_data => {}
+                EventKind::Leave { outputs, .. } => {
+                    let mut transfer = |traffic| {
+                        events.push(Event {
+                            time,
+                            kind: EventKind::Transfer(block.transfers.len() as u32),
+                        });
+                        block.transfers.push(traffic);
+                    };
+                    match (moves[open.pop()?], outputs.of(&self.dictionary)) {
+                        (Moves::This(traffic), [0, ..]) => transfer(traffic),
+                        (Moves::WhatItStarts, [0, started @ ..]) => {
+                            Traffic::list(started).for_each(transfer)
+                        }
+                        _ => {}
+                    }
+                }
+                _ => open.push(position),
+            }
+            events.push(Event { time, kind });
         }
         Some(())
     }
+
+    fn entries(&self, meaning: &impl Meaning) -> Option<(Vec<EventKind>, Vec<Moves>)> {
+        let (mut unread, mut entries, mut moves) = (&self.dictionary[..], Vec::new(), Vec::new());
+        let mut values: Vec<Value> = Vec::new();
+        while !unread.is_empty() {
+            let (action, arguments) = Action::take(&mut unread)?;
+            let start = self.dictionary.len() - unread.len() - arguments.len();
+            let bytes = Bytes { start: start as u32, len: arguments.len() as u32 };
+            let (kind, function) = match action {
+                Action::Leave(exit) => (EventKind::Leave { outputs: bytes, exit }, None),
+                Action::Enter(site) => {
+                    let site = meaning.site(site);
+                    (EventKind::Enter(Open { site, inputs: bytes }), meaning.function(site))
+                }
+            };
+            entries.push(kind);
+            moves.push(match function.filter(|function| function.moves_data()) {
+                None => Moves::Nothing,
+                Some(function) if function.role == Role::Start => Moves::WhatItStarts,
+                Some(function) => Moves::This(function.traffic(arguments, &mut values)),
+            });
+        }
+        Some((entries, moves))
+    }
 }
 
-fn fold(
-    run_start: u64,
-    details: &mut &[u8],
-    inputs: Bytes,
+/// Takes the events at the front that repeat an entry and have one byte in each column, as nearly
+/// all do in a flood of function calls. Returns the stamp of the last.
+#[inline(never)]
+fn add_short_events(
+    tokens: &mut &[u8],
+    times: &mut &[u8],
+    entries: &[EventKind],
+    mut stamp: u64,
     meaning: &impl Meaning,
-) -> Option<Fold> {
-    let (site, calls) = (meaning.site(SiteId(take(details)? as u32)), take(details)?);
-    let entry = run_start.wrapping_add(take(details)?);
-    Some(Fold {
-        call: Open { site, inputs },
-        calls,
-        first_entry: meaning.instant(nominal(entry)),
-        last_exit: meaning.instant(nominal(entry.wrapping_add(take(details)?))),
-        inside: meaning.duration(nominal(take(details)?)),
+    events: &mut Vec<Event>,
+) -> u64 {
+    const FIRST: u8 = token::FIRST_ENTRY as u8;
+    let known = entries.len().min(usize::from(0x80 - FIRST)) as u8;
+    let is_short = |&(&token, &time): &(&u8, &u8)| token.wrapping_sub(FIRST) < known && time < 0x80;
+    let len = tokens.iter().zip(*times).take_while(is_short).count();
+    events.extend(tokens[..len].iter().zip(&times[..len]).map(|(&token, &time)| {
+        stamp = stamp.wrapping_add(time.into());
+        Event { time: meaning.instant(nominal(stamp)), kind: entries[usize::from(token - FIRST)] }
+    }));
+    (*tokens, *times) = (&tokens[len..], &times[len..]);
+    stamp
+}
+
+fn entered(entry: &EventKind) -> Option<Open> {
+    if let &EventKind::Enter(open) = entry { Some(open) } else { None }
+}
+
+/// `calls` are the dictionary's unused entries.
+fn other_event(
+    token: u32,
+    stamp: u64,
+    details: &mut &[u8],
+    mut calls: impl Iterator<Item = Option<Open>>,
+    meaning: &impl Meaning,
+    folds: &mut Vec<Fold>,
+) -> Option<EventKind> {
+    let mut detail = || take(details);
+    Some(match token {
+        token::SAMPLE => EventKind::Sample {
+            stack: meaning.stack(StackId(detail()? as u32)),
+            weight: Nanos(detail()?.saturating_mul(1000)),
+        },
+        token::OFF_CPU => EventKind::OffCpu(meaning.duration(nominal(detail()?))),
+        _ => {
+            let (first, len) = (folds.len() as u32, detail()?.try_into().ok()?);
+            for _ in 0..len {
+                let (call, calls, entry) =
+                    (calls.next()??, detail()?, stamp.wrapping_add(detail()?));
+                folds.push(Fold {
+                    call,
+                    calls,
+                    first_entry: meaning.instant(nominal(entry)),
+                    last_exit: meaning.instant(nominal(entry.wrapping_add(detail()?))),
+                    inside: meaning.duration(nominal(detail()?)),
+                });
+            }
+            EventKind::Folded { first, len }
+        }
     })
 }

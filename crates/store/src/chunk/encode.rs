@@ -1,21 +1,27 @@
 //! Writes chunks.
 
-use super::{Columns, token};
+use super::{Action, Columns, token};
 use crate::definition::Stamp;
-use crate::record::{self, Header, kind};
-use parlens_model::{Exit, SiteId, StackId};
-use parlens_varint::{push, push_bytes};
-use zstd::zstd_safe::{CParameter, ParamSwitch};
+use parlens_model::{SiteId, StackId};
+use parlens_varint::{MAX_LEN, push, push_bytes};
 
 /// Small enough that a decoded chunk stays in a core's own cache.
-const FULL_TOKEN_BYTES: usize = 32 * 1024;
+const FULL_EVENTS: usize = 32 * 1024;
 const FULL_OTHER_BYTES: usize = 512 * 1024;
 
-#[derive(Clone, Copy)]
-struct OpenEntry {
+/// An entry of the current chunk's dictionary. The default is none.
+#[derive(Clone, Copy, Default)]
+pub struct Entry {
     token: u32,
-    /// Where its inputs are in the arguments column, if it has any.
-    inputs_at: u32,
+    /// What it does to the depth of the stack.
+    step: i32,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn exists(self) -> bool {
+        self.step != 0
+    }
 }
 
 #[derive(Clone)]
@@ -32,22 +38,27 @@ pub struct FoldEntry {
 #[derive(Default)]
 pub struct Builder {
     columns: Columns,
-    open: Vec<OpenEntry>,
+    events: usize,
+    /// Where each entry starts in the dictionary.
+    entries: Vec<u32>,
+    /// The tokens of the entries that are open.
+    open: Vec<u32>,
     /// The time from which the next delta counts. A run of folds ends later than this.
     last: Stamp,
 }
 
 impl Builder {
-    /// Forgets what is open, and begins again at `time`.
+    /// Forgets what is open, and begins a chunk at `time`.
     pub fn restart(&mut self, time: Stamp) {
         self.open.clear();
-        self.columns.end = self.columns.end.max(time);
+        self.extend(time);
         self.next_chunk();
     }
 
     /// Adds to the opening stack, before any event.
-    pub fn reopen(&mut self, site: SiteId) {
-        self.open_site(site, &[]);
+    pub fn reopen(&mut self, site: SiteId, inputs: &[u8]) {
+        let entry = self.define(Action::Enter(site), inputs);
+        self.open.push(entry.token);
         self.columns.depth += 1;
     }
 
@@ -56,44 +67,41 @@ impl Builder {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.columns.times.is_empty() && self.columns.begin == self.columns.end
+        self.events == 0 && self.columns.begin == self.columns.end
     }
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        let columns = &self.columns;
+        let other_bytes = self.columns.dictionary.len() + self.columns.details.len();
         // A deep opening stack must not crowd the events out.
-        columns.tokens.len() > FULL_TOKEN_BYTES + 8 * columns.depth as usize
-            || columns.arguments.len() + columns.details.len() > FULL_OTHER_BYTES
-                && !columns.times.is_empty()
+        (self.events >= FULL_EVENTS || other_bytes > FULL_OTHER_BYTES)
+            && self.events > self.columns.depth as usize
     }
 
     pub fn innermost(&self) -> Option<SiteId> {
-        self.open.last().map(|open| SiteId((open.token - token::ENTER as u32) / 2))
+        Some(self.look_up(*self.open.last()?)?.0)
     }
 
-    /// Begins the next chunk where this one ends.
+    fn look_up(&self, token: u32) -> Option<(SiteId, &[u8])> {
+        let start = self.entries[(token - token::FIRST_ENTRY) as usize] as usize;
+        let (Action::Enter(site), inputs) = Action::take(&mut &self.columns.dictionary[start..])?
+        else {
+            return None;
+        };
+        Some((site, inputs))
+    }
+
+    /// Begins the next chunk where this one ends. No [`Entry`] is valid any more.
     pub fn next_chunk(&mut self) {
-        let columns = &mut self.columns;
-        let mut kept = 0;
-        columns.tokens.clear();
-        for open in &mut self.open {
-            push(&mut columns.tokens, open.token.into());
-            if open.token & 1 == 1 {
-                let (start, mut rest) =
-                    (open.inputs_at as usize, &columns.arguments[open.inputs_at as usize..]);
-                parlens_varint::take_bytes(&mut rest);
-                let inputs = start..columns.arguments.len() - rest.len();
-                open.inputs_at = kept as u32;
-                columns.arguments.copy_within(inputs.clone(), kept);
-                kept += inputs.len();
-            }
-        }
-        columns.arguments.truncate(kept);
-        columns.times.clear();
-        columns.details.clear();
-        (columns.depth, columns.begin, self.last) =
-            (self.open.len() as u64, columns.end, columns.end);
+        let open = self.open.iter().filter_map(|&token| self.look_up(token));
+        let open: Vec<(SiteId, Vec<u8>)> =
+            open.map(|(site, inputs)| (site, inputs.to_vec())).collect();
+        let Columns { begin, end, depth, dictionary, tokens, times, details } = &mut self.columns;
+        [dictionary, tokens, times, details].into_iter().for_each(Vec::clear);
+        (*begin, *depth, self.last, self.events) = (*end, 0, *end, 0);
+        self.entries.clear();
+        self.open.clear();
+        open.iter().for_each(|(site, inputs)| self.reopen(*site, inputs));
     }
 
     /// Lets the chunk run on to `time` with nothing happening.
@@ -101,50 +109,65 @@ impl Builder {
         self.columns.end = self.columns.end.max(time);
     }
 
-    #[inline(always)]
-    fn at(&mut self, time: Stamp) {
+    fn define(&mut self, action: Action, arguments: &[u8]) -> Entry {
+        let token = token::FIRST_ENTRY + self.entries.len() as u32;
+        self.entries.push(self.columns.dictionary.len() as u32);
+        push(&mut self.columns.dictionary, action.code());
+        push_bytes(&mut self.columns.dictionary, arguments);
+        Entry { token, step: if matches!(action, Action::Enter(_)) { 1 } else { -1 } }
+    }
+
+    fn event(&mut self, time: Stamp, token: u32) {
         self.extend(time);
         let since = std::mem::replace(&mut self.last, self.columns.end);
         push(&mut self.columns.times, self.last.0 - since.0);
-    }
-
-    #[inline(always)]
-    fn event(&mut self, time: Stamp, token: u64) {
-        self.at(time);
-        push(&mut self.columns.tokens, token);
-    }
-
-    #[inline(always)]
-    fn open_site(&mut self, site: SiteId, inputs: &[u8]) {
-        let token = token::ENTER as u32 + 2 * site.0 + u32::from(!inputs.is_empty());
-        self.open.push(OpenEntry { token, inputs_at: self.columns.arguments.len() as u32 });
         push(&mut self.columns.tokens, token.into());
-        if !inputs.is_empty() {
-            push_bytes(&mut self.columns.arguments, inputs);
-        }
+        self.events += 1;
     }
 
-    #[inline(always)]
-    pub fn enter(&mut self, time: Stamp, site: SiteId, inputs: &[u8]) {
-        self.at(time);
-        self.open_site(site, inputs);
+    /// Adds an event with a new entry, by which [`Self::repeat`] can add more like it.
+    pub fn add(&mut self, time: Stamp, action: Action, arguments: &[u8]) -> Entry {
+        if matches!(action, Action::Leave(_)) && self.open.pop().is_none() {
+            return Entry::default();
+        }
+        let entry = self.define(action, arguments);
+        self.open.extend(Some(entry.token).filter(|_| entry.step > 0));
+        self.event(time, token::NEXT_ENTRY);
+        entry
     }
 
+    /// Adds events for as long as `next` gives them and there is room. It is the collector's inner loop.
     #[inline(always)]
-    pub fn leave(&mut self, time: Stamp, exit: Exit, outputs: &[u8]) {
-        if self.open.pop().is_none() {
-            return;
-        }
-        let token = match exit {
-            Exit::Returned if outputs.is_empty() => token::LEAVE,
-            Exit::Returned => {
-                push_bytes(&mut self.columns.arguments, outputs);
-                token::LEAVE_WITH_OUTPUTS
+    pub fn repeat(&mut self, mut next: impl FnMut() -> Option<(Stamp, Entry)>) {
+        const BATCH: usize = 2048;
+        let Columns { tokens, times, end, .. } = &mut self.columns;
+        tokens.reserve(BATCH * MAX_LEN);
+        times.reserve(BATCH * MAX_LEN);
+        self.open.reserve(BATCH + 1);
+        let (mut last, mut latest, mut depth, mut added) = (self.last.0, end.0, self.open.len(), 0);
+        // SAFETY: there is room for a batch in all three, and lengths cover only what has been written.
+        unsafe {
+            let (mut token_at, mut time_at) =
+                (tokens.as_mut_ptr().add(tokens.len()), times.as_mut_ptr().add(times.len()));
+            let open = self.open.as_mut_ptr();
+            while added < BATCH
+                && let Some((time, entry)) = next()
+            {
+                let Ok(new_depth) = usize::try_from(depth as isize + entry.step as isize) else {
+                    continue;
+                };
+                // Past the top for a leave, where it does no harm and saves a branch.
+                *open.add(depth) = entry.token;
+                latest = latest.max(time.0);
+                time_at = parlens_varint::write(time_at, latest - last);
+                token_at = parlens_varint::write(token_at, entry.token.into());
+                (last, depth, added) = (latest, new_depth, added + 1);
             }
-            Exit::Idle => token::LEAVE_IDLE,
-            Exit::Abandoned => token::ABANDON,
-        };
-        self.event(time, token);
+            tokens.set_len(token_at.offset_from_unsigned(tokens.as_ptr()));
+            times.set_len(time_at.offset_from_unsigned(times.as_ptr()));
+            self.open.set_len(depth);
+        }
+        (self.last.0, end.0, self.events) = (last, latest, self.events + added);
     }
 
     pub fn sample(&mut self, time: Stamp, stack: StackId, weight_ns: u64) {
@@ -164,60 +187,13 @@ impl Builder {
         self.event(first.first_entry, token::FOLDED);
         push(&mut self.columns.details, run.len() as u64);
         for fold in run {
+            self.define(Action::Enter(fold.site), &fold.inputs);
             let entry = fold.first_entry.max(self.last).0;
             let length = fold.last_exit.0.saturating_sub(entry);
-            for field in [
-                fold.site.0.into(),
-                fold.calls,
-                entry - self.last.0,
-                length,
-                fold.inside.0.min(length),
-            ] {
+            for field in [fold.calls, entry - self.last.0, length, fold.inside.0.min(length)] {
                 push(&mut self.columns.details, field);
             }
-            push_bytes(&mut self.columns.arguments, &fold.inputs);
             self.extend(fold.last_exit);
         }
-    }
-}
-
-#[derive(Default)]
-pub struct Compressor {
-    zstd: zstd::bulk::Compressor<'static>,
-    frame: Vec<u8>,
-    body: Vec<u8>,
-}
-
-impl Compressor {
-    /// A whole record. `hurry` trades size for speed, for a thread that fills chunks one after another.
-    pub fn compress(&mut self, thread: u32, columns: &Columns, hurry: bool) -> Vec<u8> {
-        self.body.clear();
-        push(&mut self.body, columns.depth);
-        let level = if hurry { 1 } else { 6 };
-        self.add(&columns.tokens, level);
-        // Times are noise, so looking for repeats is wasted: skip that, and keep the entropy coding.
-        self.add(&columns.times, -1000);
-        self.add(&columns.arguments, level);
-        self.add(&columns.details, level);
-        let header = Header {
-            thread,
-            begin: columns.begin.0,
-            end: columns.end.0,
-            ..Header::of(kind::CHUNK)
-        };
-        record::frame(header, &self.body)
-    }
-
-    fn add(&mut self, column: &[u8], level: i32) {
-        self.frame.clear();
-        self.frame.reserve(zstd::zstd_safe::compress_bound(column.len()));
-        self.zstd
-            .set_parameter(CParameter::CompressionLevel(level))
-            .and_then(|()| {
-                self.zstd.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))
-            })
-            .and_then(|()| self.zstd.compress_to_buffer(column, &mut self.frame))
-            .expect("compression into enough memory");
-        push_bytes(&mut self.body, &self.frame);
     }
 }

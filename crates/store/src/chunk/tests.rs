@@ -25,9 +25,9 @@ enum Step {
 }
 
 fn steps() -> impl Strategy<Value = Vec<(u64, Step)>> {
-    let bytes = || prop::collection::vec(any::<u8>(), 0..200);
+    let bytes = || prop_oneof![Just(vec![7]), prop::collection::vec(any::<u8>(), 0..200)];
     let step = prop_oneof![
-        4 => (1..300u32, bytes()).prop_map(|(site, inputs)| Step::Enter(site, inputs)),
+        4 => (126..129u32, bytes()).prop_map(|(site, inputs)| Step::Enter(site, inputs)),
         3 => bytes().prop_map(Step::Leave),
         1 => any::<u32>().prop_map(Step::Sample),
         1 => Just(Step::OffCpu),
@@ -40,19 +40,34 @@ fn steps() -> impl Strategy<Value = Vec<(u64, Step)>> {
 /// What a reader should see: the time, and the whole stack with its inputs, at each exit.
 type Exits = Vec<(Nanos, Vec<(SiteId, Vec<u8>)>, Vec<u8>)>;
 
+fn add(
+    builder: &mut Builder,
+    known: &mut Vec<(Action, Vec<u8>, Entry)>,
+    time: Stamp,
+    action: Action,
+    bytes: &[u8],
+) {
+    let mut again = known.iter().find(|it| it.0 == action && it.1 == bytes).map(|it| (time, it.2));
+    match again {
+        Some(_) => builder.repeat(|| again.take()),
+        None => known.push((action, bytes.to_vec(), builder.add(time, action, bytes))),
+    }
+}
+
 fn write(steps: &[(u64, Step)]) -> (Vec<Block>, Exits, Nanos) {
     let (mut builder, mut blocks, mut exits, mut open, mut now) =
         (Builder::default(), Vec::new(), Vec::new(), Vec::new(), 0);
+    let mut known = Vec::new();
     for (delta, step) in steps.iter().chain([&(2, Step::Cut)]) {
         now += delta;
         match step {
             Step::Enter(site, inputs) => {
-                builder.enter(Stamp(now), SiteId(*site), inputs);
+                add(&mut builder, &mut known, Stamp(now), Action::Enter(SiteId(*site)), inputs);
                 open.push((SiteId(*site), inputs.clone()));
             }
             Step::Leave(_) if open.is_empty() => {}
             Step::Leave(outputs) => {
-                builder.leave(Stamp(now), Exit::Returned, outputs);
+                add(&mut builder, &mut known, Stamp(now), Action::Leave(Exit::Returned), outputs);
                 exits.push((Nanos(now * 10), open.clone(), outputs.clone()));
                 open.pop();
             }
@@ -72,13 +87,14 @@ fn write(steps: &[(u64, Step)]) -> (Vec<Block>, Exits, Nanos) {
                 let (header, body) =
                     (Header::parse(&record).unwrap().0, record::body(&record, 0).unwrap());
                 let mut block = Block::default();
-                Decoder::default()
+                Decompressor::default()
                     .decompress(&header, body)
                     .unwrap()
                     .decode(&Unchanged, &mut block)
                     .unwrap();
                 blocks.push(block);
                 builder.next_chunk();
+                known.clear();
             }
         }
     }
@@ -141,11 +157,11 @@ proptest! {
 
     #[test]
     fn arbitrary_columns_are_refused_or_can_be_tallied(
-        columns in prop::array::uniform4(prop::collection::vec(0..16u8, 0..60)),
+        columns in prop::array::uniform4(prop::collection::vec(0..6u8, 0..12)),
         depth in 0..3u64,
     ) {
-        let [tokens, times, arguments, details] = columns;
-        let columns = Columns { begin: Stamp(0), end: Stamp(10_000), depth, tokens, times, arguments, details };
+        let [tokens, times, dictionary, details] = columns;
+        let columns = Columns { begin: Stamp(0), end: Stamp(10_000), depth, tokens, times, dictionary, details };
         let (mut block, mut tally) = (Block::default(), Tally::default());
         if columns.decode(&Unchanged, &mut block).is_some() {
             tally.add(&block);

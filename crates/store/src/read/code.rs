@@ -74,12 +74,11 @@ impl Default for Code {
 
 impl Code {
     pub fn add(&mut self, node: NodeCode) -> Numbers {
-        let modules: FxHashMap<u32, (usize, bool)> = node
-            .modules
-            .into_iter()
-            .map(|(id, module)| (id, (is_c_runtime(&module), module)))
-            .map(|(id, (is_runtime, module))| (id, (self.module(module), is_runtime)))
-            .collect();
+        let mut modules = FxHashMap::default();
+        for (id, module) in node.modules {
+            let is_runtime = parlens_symbols::is_c_runtime(module.path());
+            modules.insert(id, (self.module(module), is_runtime));
+        }
         let mut numbers = Numbers { stacks: vec![StackId::EMPTY], sites: Vec::new() };
         for (first, entries) in node.stacks {
             for (id, entry) in (first..=u32::MAX).zip(entries) {
@@ -160,11 +159,4 @@ impl Code {
         }
         (definitions.stacks, definitions.sites) = (self.stacks, self.sites);
     }
-}
-
-fn is_c_runtime(module: &Module) -> bool {
-    let name = module.path().file_name().unwrap_or_default().to_string_lossy();
-    ["libc.so", "libc-2", "libpthread", "ld-linux", "ld-2"]
-        .iter()
-        .any(|prefix| name.starts_with(prefix))
 }

@@ -5,7 +5,7 @@ mod code;
 mod node;
 mod processes;
 
-use crate::chunk::{Decoder, Meaning};
+use crate::chunk::{Decompressor, Meaning};
 use crate::definition::Stamp;
 use crate::folder::{self, CLOSED, MANIFEST, Manifest, NODES};
 use crate::record;
@@ -24,9 +24,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// What delivering one signal costs, in clock reads: measured, on x86-64 virtual machines.
-const SIGNAL_IN_CLOCK_READS: f64 = 300.0;
+const SIGNAL_IN_CLOCK_READS: f64 = 700.0;
 /// The recorder's fast path for one event, likewise.
-const EVENT_IN_CLOCK_READS: f64 = 1.25;
+const EVENT_IN_CLOCK_READS: f64 = 1.15;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -150,12 +150,12 @@ impl Experiment {
     }
 
     fn decode(&self, stream: &Stream, position: usize, block: &mut Block) -> Option<()> {
-        thread_local!(static DECODER: RefCell<Decoder> = RefCell::default());
+        thread_local!(static DECOMPRESSOR: RefCell<Decompressor> = RefCell::default());
         let node = &self.nodes[stream.node].0;
         let (offset, header) = &node.chunks_of(stream.thread)[position];
         let body = record::body(node.bytes(), *offset)?;
-        DECODER.with_borrow_mut(|decoder| {
-            decoder.decompress(header, body)?.decode(&self.meaning(stream), block)
+        DECOMPRESSOR.with_borrow_mut(|decompressor| {
+            decompressor.decompress(header, body)?.decode(&self.meaning(stream), block)
         })
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 const SLOTS: usize = 128;
 /// A handle's recorded form is always copied whole, and then cut to its length.
-pub const ENCODED_BYTES: usize = 32;
+const ENCODED_BYTES: usize = 32;
 
 #[repr(C, align(64))]
 pub struct Entry {

@@ -8,7 +8,7 @@ use crate::arch::{Call, Registers, Returned};
 use crate::core::open_calls::has_returned;
 use crate::core::thread::{Held, Thread};
 use parlens_channel::calls::Callee;
-use parlens_channel::ring::kind;
+use parlens_channel::ring::{action, kind};
 
 /// Beyond C's arguments: the error code, and the lengths of up to three strings.
 const EXTRA_ARGUMENTS: usize = 4;
@@ -82,10 +82,10 @@ pub extern "C-unwind" fn from_fortran(call: Call, symbol: u32) -> Returned {
 /// They are over in nanoseconds, so they are recorded once that is known.
 fn record_without_arguments(thread: &mut Thread, plan: &Plan, caller: Registers) {
     let callee = Callee::Mpi(plan.function);
-    let (site, delta) = thread.open_call(callee, caller);
-    thread.writer.commit(kind::ENTER, site, 0, delta);
+    let site = thread.open_call(callee, caller);
     let is_idle = plan.role == parlens_mpi::Role::Clock && !thread.every_call;
+    thread.write_enter(if is_idle { kind::POLL } else { kind::EVENT }, site);
     if let Some(delta) = thread.close_call(callee, caller.sp) {
-        thread.writer.commit(if is_idle { kind::LEAVE_IDLE } else { kind::LEAVE }, 0, 0, delta);
+        thread.writer.event(if is_idle { action::LEAVE_IDLE } else { action::LEAVE }, delta);
     }
 }

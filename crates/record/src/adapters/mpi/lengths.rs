@@ -4,11 +4,12 @@ use super::abi::{Abi, pmpi};
 use super::objects::{Ranks, objects};
 use super::plan::{Plan, Planned};
 use crate::arch::Call;
+use parlens_mpi::arguments::Status;
 use parlens_mpi::{Access, Condition, Kind, Length};
 
 /// Longer arrays are recorded as missing, and longer texts are cut.
 const MAX_ELEMENTS: usize = 1 << 20;
-pub const MAX_TEXT_BYTES: usize = 512;
+const MAX_TEXT_BYTES: usize = 512;
 
 #[derive(Clone, Copy)]
 pub struct Arguments<P = &'static Plan> {
@@ -56,6 +57,20 @@ impl<P: Planned> Arguments<P> {
                 (word as *const u32).add(index).read_unaligned().into()
             }
         })
+    }
+
+    #[inline(always)]
+    pub fn status(self, position: usize, index: usize, with_error: bool) -> Status {
+        const ABSENT: &[u64; 4] = &[0; 4];
+        let word = self.call.argument(position);
+        let is_absent = word == 0 || word == self.abi.status_ignore;
+        let address = if is_absent {
+            ABSENT.as_ptr() as u64
+        } else {
+            word + (index * self.abi.status_bytes) as u64
+        };
+        // SAFETY: one of the statuses that the call was given, or zeros.
+        unsafe { self.abi.status(address, with_error) }
     }
 
     pub fn text(&self, position: usize) -> &[u8] {
@@ -114,7 +129,7 @@ impl<P: Planned> Arguments<P> {
         // A count may be `MPI_UNDEFINED`, which stands for none.
         let count = |position: u8| Some((self.element(position.into(), 0)? as i64).max(0) as usize);
         let len = match param.length {
-            Length::Scalar => 1,
+            Length::Scalar => return Some(1),
             Length::Param(other) => count(other)?,
             Length::Triples(other) => count(other)?.checked_mul(3)?,
             Length::Sum(_) | Length::Last(_) | Length::Contents => {

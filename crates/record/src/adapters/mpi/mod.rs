@@ -8,6 +8,7 @@ mod cache;
 mod encode;
 mod entries;
 mod fortran;
+mod keys;
 mod lengths;
 mod objects;
 mod plan;
@@ -27,9 +28,9 @@ use fortran::Binding;
 use lengths::Arguments;
 use parlens_channel::calls::Callee;
 use parlens_channel::page::Leaving;
-use parlens_channel::ring::kind;
+use parlens_channel::ring::{action, kind};
 use parlens_mpi::{Role, Traffic};
-use plan::{Fixed, Planned, Symbol};
+use plan::{Fixed, Plan, Planned, Symbol};
 use statuses::Statuses;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -39,6 +40,11 @@ pub struct ThreadState {
     /// The function that the innermost recorded call was passed on to.
     target: usize,
     cache: Cache,
+    #[expect(
+        clippy::box_collection,
+        reason = "zeros are a valid `Option<Box>`, and no valid `Vec`"
+    )]
+    encoded: Option<Box<Vec<u8>>>,
     /// Return addresses of nested calls, and whether each is the program's own.
     nested_callers: [(u64, bool); 64],
 }
@@ -92,13 +98,16 @@ fn intercept(call: Call, symbol: &Symbol, planned: impl Planned) -> Returned {
     let callee = Callee::Mpi(plan.function);
     let mut statuses = Statuses::new();
     statuses.replace_ignored(arguments);
-    let (site, delta) = thread.open_call(callee, caller);
-    let Thread { writer, adapters, .. } = &mut *thread;
-    adapters.mpi.target = target;
-    let mut inputs = Encoder::new(arguments, &mut adapters.mpi.cache, writer);
-    inputs.inputs();
-    let prepared = if plan.role == Role::Prepare { inputs.traffic() } else { Traffic::Nothing };
-    inputs.commit(writer, kind::ENTER, site, delta);
+    let site = thread.open_call(callee, caller);
+    thread.adapters.mpi.target = target;
+    let enter = match thread.memo.action(keys::of_inputs(arguments, site)) {
+        Ok(known) => known,
+        Err(new) => define(&mut thread, arguments.general(), new, site, None),
+    };
+    let prepared =
+        if plan.role == Role::Prepare { prepared_traffic(&thread, plan) } else { Traffic::Nothing };
+    let may_fold = matches!(plan.role, Role::Poll | Role::Clock) && !thread.every_call;
+    thread.write_enter(if may_fold { kind::POLL } else { kind::EVENT }, enter);
     if plan.role == Role::Frees {
         tracking::before_free(arguments.general());
     }
@@ -114,8 +123,8 @@ fn intercept(call: Call, symbol: &Symbol, planned: impl Planned) -> Returned {
     let Some(mut thread) = Held::existing() else { return returned };
     let Some(delta) = thread.close_call(callee, caller.sp) else { return returned };
     let succeeded = plan.succeeded(returned);
-    if plan.is_idle(call, returned) && !thread.every_call {
-        thread.writer.commit(kind::LEAVE_IDLE, 0, 0, delta);
+    if may_fold && plan.is_idle(call, returned) {
+        thread.writer.event(action::LEAVE_IDLE, delta);
         return returned;
     }
     if plan.tracks && succeeded {
@@ -124,11 +133,51 @@ fn intercept(call: Call, symbol: &Symbol, planned: impl Planned) -> Returned {
     if plan.role == Role::Prepare && succeeded {
         tracking::after_prepare(arguments.general(), prepared);
     }
-    let Thread { writer, adapters, .. } = &mut *thread;
-    let mut outputs = Encoder::new(arguments, &mut adapters.mpi.cache, writer);
-    outputs.outputs(returned);
-    outputs.commit(writer, kind::LEAVE, 0, delta);
+    let may_repeat = succeeded && plan.role != Role::Clock;
+    let remembered = if may_repeat {
+        thread.memo.action(keys::of_outputs(arguments))
+    } else {
+        Err(action::ONCE)
+    };
+    let leave = match remembered {
+        Ok(known) => known,
+        Err(new) => define(&mut thread, arguments.general(), new, action::LEAVE, Some(returned)),
+    };
+    thread.writer.event(leave, delta);
     returned
+}
+
+/// Records the inputs, or the outputs if the call has `returned`, and returns `action`, which now
+/// stands for `plain` with them.
+#[inline(never)]
+fn define(
+    thread: &mut Thread,
+    arguments: Arguments,
+    action: u32,
+    plain: u32,
+    returned: Option<Returned>,
+) -> u32 {
+    const KEPT_BYTES: usize = 256 * 1024;
+    let ThreadState { cache, encoded, .. } = &mut thread.adapters.mpi;
+    if encoded.as_ref().is_some_and(|bytes| bytes.capacity() > KEPT_BYTES) {
+        *encoded = None;
+    }
+    let bytes = encoded.get_or_insert_default();
+    bytes.clear();
+    let mut encoder = Encoder { arguments, cache, bytes };
+    match returned {
+        None => encoder.inputs(),
+        Some(returned) => encoder.outputs(returned),
+    }
+    thread.writer.define(action, plain, bytes);
+    action
+}
+
+/// What each start will move of the persistent request whose inputs have just been encoded.
+#[cold]
+fn prepared_traffic(thread: &Thread, plan: &Plan) -> Traffic {
+    let inputs = thread.adapters.mpi.encoded.as_deref().map_or(&[][..], Vec::as_slice);
+    parlens_mpi::functions()[usize::from(plan.function)].traffic(inputs, &mut Vec::new())
 }
 
 enum Whose {

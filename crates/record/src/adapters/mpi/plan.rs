@@ -3,7 +3,7 @@
 use super::entries::PLANS;
 use crate::arch::{Call, Returned};
 use crate::core::next::Next;
-use parlens_mpi::{Param, Role};
+use parlens_mpi::{Kind, Param, Role};
 use std::ffi::CStr;
 
 pub struct Plan {
@@ -70,6 +70,29 @@ impl Planned for &'static Plan {
     #[inline(always)]
     fn get(self) -> &'static Plan {
         self
+    }
+}
+
+/// Runs `$body` for each recorded input, or output, of a fixed plan, as straight-line code.
+macro_rules! for_each_recorded {
+    ($planned:ty, $after:expr, |$position:ident| $body:expr) => {
+        for_each_recorded!(@ $planned, $after, $position, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12)
+    };
+    (@ $planned:ty, $after:expr, $position:ident, $body:expr, $($number:literal)*) => {$(
+        if const { $crate::adapters::mpi::plan::is_recorded(<$planned>::FIXED, $number, $after) } {
+            let $position = $number;
+            $body;
+        }
+    )*};
+}
+pub(super) use for_each_recorded;
+
+pub const fn is_recorded(plan: Option<&Plan>, position: usize, after: bool) -> bool {
+    let Some(plan) = plan else { return false };
+    position < plan.params.len() && {
+        let Param { kind, access, .. } = plan.params[position];
+        !matches!(kind, Kind::Pointer)
+            && if after { access.reads_after() } else { access.reads_before() }
     }
 }
 

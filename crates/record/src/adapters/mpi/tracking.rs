@@ -11,7 +11,7 @@ use super::objects::{Group, Origin, Ranks, change, objects};
 use crate::core::{keeping_errno, process};
 use parlens_channel::{launch, stable_hash};
 use parlens_mpi::arguments::Scope;
-use parlens_mpi::{Kind, Length, Role, Traffic};
+use parlens_mpi::{Kind, Role, Traffic};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -49,8 +49,7 @@ pub fn after_success(arguments: Arguments) {
             .enumerate()
             .filter(|(_, param)| param.access.reads_after());
         for (position, param) in outputs {
-            let len =
-                if param.length == Length::Scalar { Some(1) } else { arguments.length(position) };
+            let len = arguments.length(position);
             for handle in
                 (0..len.unwrap_or(0)).filter_map(|index| arguments.element(position, index))
             {

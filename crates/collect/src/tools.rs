@@ -1,0 +1,72 @@
+//! What the streams of one process share, and where their chunks go.
+
+use crate::catalog::ModuleIds;
+use crate::clock::Scale;
+use crate::node::Node;
+use parlens_channel::calls::Callee;
+use parlens_channel::page::ProcessPage;
+use parlens_model::{Block, Renumbering, SiteId, StackId, Tally};
+use parlens_store::chunk::{Columns, Compressor, Meaning};
+
+pub struct Tools<'a> {
+    pub node: &'a Node,
+    page: &'a ProcessPage,
+    pub scale: Scale,
+    modules: ModuleIds,
+    callees: Callees,
+    compressor: Compressor,
+    block: Block,
+}
+
+impl<'a> Tools<'a> {
+    pub fn new(node: &'a Node, page: &'a ProcessPage, scale: Scale) -> Self {
+        let (modules, callees, compressor, block) = Default::default();
+        Self { node, page, scale, modules, callees, compressor, block }
+    }
+
+    pub fn site(&mut self, callee: Callee, frames: &[u64]) -> SiteId {
+        let site = self.node.catalog.lock().site(callee, frames, self.page, &mut self.modules);
+        self.callees.0.resize(self.callees.0.len().max(site.index() + 1), None);
+        self.callees.0[site.index()] = Some(callee).filter(|_| site != SiteId::UNKNOWN);
+        site
+    }
+
+    pub fn sample_stack(&mut self, frames: &[u64]) -> StackId {
+        self.node.catalog.lock().sample_stack(frames, self.page, &mut self.modules)
+    }
+
+    pub fn is_call(&self, site: SiteId) -> bool {
+        self.callees.get(site).is_some_and(|callee| callee != Callee::Instrumented)
+    }
+
+    /// Stores a chunk as it is while there is room, and as totals after that.
+    pub fn hand_in(&mut self, thread: u32, columns: &Columns, hurry: bool) {
+        let node = self.node;
+        let is_kept = node.keeps_events()
+            && node.offer_chunk(self.compressor.compress(thread, columns, hurry));
+        if !is_kept && columns.decode(&self.callees, &mut self.block).is_some() {
+            let mut tally = Tally::default();
+            tally.add(&self.block);
+            node.add_totals(thread, &tally);
+        }
+    }
+}
+
+/// By the node's number for a site; `None` for those that this process has not used.
+#[derive(Default)]
+struct Callees(Vec<Option<Callee>>);
+
+impl Callees {
+    fn get(&self, site: SiteId) -> Option<Callee> {
+        *self.0.get(site.index())?
+    }
+}
+
+impl Renumbering for Callees {}
+
+impl Meaning for Callees {
+    fn function(&self, site: SiteId) -> Option<&parlens_mpi::Function> {
+        let Callee::Mpi(position) = self.get(site)? else { return None };
+        parlens_mpi::functions().get(usize::from(position))
+    }
+}

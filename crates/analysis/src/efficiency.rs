@@ -9,7 +9,8 @@ pub struct Activity {
     pub begin: Nanos,
     pub end: Nanos,
     pub in_mpi: Nanos,
-    pub blocked: Nanos,
+    /// All its time outside blocking calls, whether or not in the period.
+    pub unblocked: Nanos,
 }
 
 impl Activity {
@@ -20,13 +21,19 @@ impl Activity {
         paths: &[PathId],
     ) -> (Option<Nanos>, Option<Nanos>) {
         let named = |names: &'static [&str]| {
-            let is_named = move |(node, path): &(&TallyNode, &PathId)| {
-                node.calls > 0 && names.contains(&tree.nodes[path.index()].name)
+            let is_named = move |(_, path): &(&TallyNode, &PathId)| {
+                names.contains(&tree.nodes[path.index()].name)
             };
             tally.nodes.iter().zip(paths).filter(is_named).map(|(node, _)| node)
         };
-        let initialised = named(&["MPI_Init", "MPI_Init_thread"]).map(|node| node.last_exit).max();
-        (initialised, named(&["MPI_Finalize"]).map(|node| node.first_entry).min())
+        // A window, or a kill, can cut either call short.
+        let left = |node: &TallyNode| {
+            if node.last_exit > Nanos::ZERO { node.last_exit } else { tally.end }
+        };
+        let entered =
+            |node: &TallyNode| if node.calls > 0 { node.first_entry } else { tally.begin };
+        let initialised = named(&["MPI_Init", "MPI_Init_thread"]).map(left).max();
+        (initialised, named(&["MPI_Finalize"]).map(entered).min())
     }
 
     pub(crate) fn of(
@@ -39,7 +46,9 @@ impl Activity {
             period.0.unwrap_or(tally.begin).max(tally.begin),
             period.1.unwrap_or(tally.end).min(tally.end),
         );
-        let mut activity = Self { begin, end, ..Self::default() };
+        let unblocked =
+            tally.nodes.iter().map(|node| node.before + node.within + node.off_cpu).sum();
+        let mut activity = Self { begin, end, in_mpi: Nanos::ZERO, unblocked };
         // What a callback does is part of the call around it.
         let mut enclosing: Vec<Option<(Kind, bool)>> = vec![None];
         for (node, &path) in tally.nodes.iter().zip(paths).skip(1) {
@@ -58,7 +67,7 @@ impl Activity {
             enclosing.push(around.or(own));
             match around.or(own) {
                 Some((Kind::Mpi, false)) => activity.in_mpi += time,
-                Some((Kind::Blocking, false)) => activity.blocked += time,
+                Some((Kind::Blocking, _)) => activity.unblocked = activity.unblocked - time,
                 _ => {}
             }
         }
@@ -97,8 +106,7 @@ impl Efficiency {
     /// A thread that does little but wait, such as one that joins the others, is not a worker.
     pub(crate) fn over_threads(threads: &[Activity], runtime: Nanos) -> Option<Self> {
         const IDLE_PARTS: u64 = 50;
-        let useful: Vec<Nanos> =
-            threads.iter().map(|thread| thread.length() - thread.blocked).collect();
+        let useful: Vec<Nanos> = threads.iter().map(|thread| thread.unblocked).collect();
         let most = *useful.iter().max()?;
         Self::of(
             useful.into_iter().filter(|time| time.0 >= most.0 / IDLE_PARTS).collect(),

@@ -6,7 +6,6 @@ use crate::clock::NodeClock;
 use parking_lot::{Condvar, Mutex};
 use parlens_channel::Settings;
 use parlens_channel::clock::Clock;
-use parlens_model::Tally;
 use parlens_store::definition::Definition;
 use parlens_store::totals::Totals;
 use rustix::fd::OwnedFd;
@@ -70,6 +69,7 @@ pub struct State {
     pub keeper: Option<Arc<OwnedFd>>,
     pub undelivered: String,
     topics: Vec<Topic>,
+    has_left_processes_out: bool,
 }
 
 /// The user is told of each at most once.
@@ -156,10 +156,6 @@ impl Node {
         true
     }
 
-    pub fn add_totals(&self, thread: u32, tally: &Tally) {
-        self.state.lock().totals.by_thread.entry(thread).or_default().merge(tally, &());
-    }
-
     pub fn keep_totals_only(&self, reason: Reason) {
         let is_new = {
             let mut state = self.state.lock();
@@ -173,6 +169,14 @@ impl Node {
                 Topic::Storage,
                 "the disk is low on space, so only totals are kept from here on",
             );
+        }
+    }
+
+    pub fn note_process_left_out(&self) {
+        if !std::mem::replace(&mut self.state.lock().has_left_processes_out, true) {
+            let text =
+                "After events had given way to totals, short processes without MPI were left out.";
+            self.define(Definition::Warning(text.into()));
         }
     }
 

@@ -24,6 +24,7 @@ const MAX_ARGUMENT_BYTES: usize = 1 << 28;
 pub struct Stream {
     ring: Shared<Ring>,
     entry: ThreadEntry,
+    goes_on: bool,
     /// The next word to read.
     position: usize,
     ticks: u64,
@@ -37,7 +38,14 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(tools: &Tools, ring: Shared<Ring>, id: u32, process: u32) -> Self {
+    /// A thread that `goes_on` from an earlier one takes over its number and its definition.
+    pub fn new(
+        tools: &mut Tools,
+        ring: Shared<Ring>,
+        id: u32,
+        goes_on: bool,
+        process: u32,
+    ) -> Self {
         let (tid, ticks) = (ring.thread_id.load(Relaxed), ring.started_at.load(Relaxed));
         let entry = ThreadEntry {
             id,
@@ -48,12 +56,15 @@ impl Stream {
             overhead: Stamp(0),
             signals: 0,
         };
-        tools.node.define(Definition::Thread(entry.clone()));
+        if !goes_on {
+            tools.define(Definition::Thread(entry.clone()));
+        }
         let (parts, cpu_reading, run, mut builder): (_, _, _, Builder) = Default::default();
         builder.restart(tools.scale.stamp(ticks));
         Self {
             ring,
             entry,
+            goes_on,
             position: 0,
             ticks,
             actions: Actions::new(),
@@ -62,6 +73,10 @@ impl Stream {
             run,
             builder,
         }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.entry.id
     }
 
     /// The time of the last record.
@@ -249,11 +264,13 @@ impl Stream {
         }
     }
 
-    fn publish(&mut self, tools: &Tools) {
+    fn publish(&mut self, tools: &mut Tools) {
         self.entry.lost_events = self.ring.lost.load(Relaxed);
         self.entry.overhead = tools.scale.stamp(self.ring.overhead.load(Relaxed));
         self.entry.signals = self.ring.signals.load(Relaxed);
-        tools.node.define(Definition::Thread(self.entry.clone()));
+        if !self.goes_on || self.entry.lost_events > 0 {
+            tools.define(Definition::Thread(self.entry.clone()));
+        }
     }
 
     #[inline(never)]

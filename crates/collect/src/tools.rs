@@ -7,6 +7,8 @@ use parlens_channel::calls::Callee;
 use parlens_channel::page::ProcessPage;
 use parlens_model::{Block, Renumbering, SiteId, StackId, Tally};
 use parlens_store::chunk::{Columns, Compressor, Meaning};
+use parlens_store::definition::Definition;
+use parlens_store::totals::Totals;
 
 pub struct Tools<'a> {
     pub node: &'a Node,
@@ -16,12 +18,36 @@ pub struct Tools<'a> {
     callees: Callees,
     compressor: Compressor,
     block: Block,
+    /// Kept back while it is not yet clear that the process is worth the space.
+    withheld: Option<(Vec<Definition>, Totals)>,
 }
 
 impl<'a> Tools<'a> {
     pub fn new(node: &'a Node, page: &'a ProcessPage, scale: Scale) -> Self {
         let (modules, callees, compressor, block) = Default::default();
-        Self { node, page, scale, modules, callees, compressor, block }
+        Self { node, page, scale, modules, callees, compressor, block, withheld: None }
+    }
+
+    pub fn withhold(&mut self) {
+        self.withheld = Some(Default::default());
+    }
+
+    pub fn is_withheld(&self) -> bool {
+        self.withheld.is_some()
+    }
+
+    pub fn stop_withholding(&mut self) {
+        if let Some((definitions, totals)) = self.withheld.take() {
+            definitions.into_iter().for_each(|definition| self.node.define(definition));
+            self.node.state.lock().totals.add(&totals);
+        }
+    }
+
+    pub fn define(&mut self, definition: Definition) {
+        match &mut self.withheld {
+            Some((definitions, _)) => definitions.push(definition),
+            None => self.node.define(definition),
+        }
     }
 
     pub fn site(&mut self, callee: Callee, frames: &[u64]) -> SiteId {
@@ -47,7 +73,10 @@ impl<'a> Tools<'a> {
         if !is_kept && columns.decode(&self.callees, &mut self.block).is_some() {
             let mut tally = Tally::default();
             tally.add(&self.block);
-            node.add_totals(thread, &tally);
+            match &mut self.withheld {
+                Some((_, totals)) => totals.add_thread(thread, &tally),
+                None => node.state.lock().totals.add_thread(thread, &tally),
+            }
         }
     }
 }

@@ -23,6 +23,11 @@ const EXIT_PATIENCE: Duration = Duration::from_millis(2500);
 /// Events this long after an `exec` show that it failed: some 10 ms.
 const EXEC_TICKS: u64 = 1 << 25;
 
+/// Totals must not grow without end either. After this many threads, a new one goes on with the
+/// totals of one that has ended. After this many processes, a short one without MPI is left out.
+const CROWD: u32 = 4096;
+const SHORT_LIFE: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Departure {
     Died,
@@ -63,6 +68,7 @@ struct Worker<'a> {
     watched: &'a Watched,
     tools: Tools<'a>,
     streams: Vec<Stream>,
+    ended_threads: Vec<u32>,
     entry: ProcessEntry,
     published: Option<ProcessEntry>,
     is_active: bool,
@@ -129,13 +135,25 @@ fn describe(page: &ProcessPage, id: u32, pid: u32, parent: Option<u32>) -> Proce
 
 impl<'a> Worker<'a> {
     fn new(node: &'a Node, watched: &'a Watched, entry: ProcessEntry) -> Self {
-        let tools = Tools::new(node, &watched.page, node.clock().scale(watched.clock()));
-        Self { node, watched, tools, streams: Vec::new(), entry, published: None, is_active: true }
+        let mut tools = Tools::new(node, &watched.page, node.clock().scale(watched.clock()));
+        if entry.id >= CROWD && !node.keeps_events() {
+            tools.withhold();
+        }
+        Self {
+            node,
+            watched,
+            tools,
+            streams: Vec::new(),
+            ended_threads: Vec::new(),
+            entry,
+            published: None,
+            is_active: true,
+        }
     }
 
     fn run(&mut self) {
         let page = &*self.watched.page;
-        let mut tick = self.node.next_tick();
+        let (started, mut tick) = (Instant::now(), self.node.next_tick());
         loop {
             // Read before draining, so that all which came before them is drained.
             let doorbell = page.doorbell.load(Acquire);
@@ -155,6 +173,12 @@ impl<'a> Worker<'a> {
                 tick = self.node.next_tick();
             }
             self.publish();
+            if self.entry.mpi.is_some() || started.elapsed() > SHORT_LIFE {
+                self.tools.stop_withholding();
+            }
+            if departure.is_some() && self.tools.is_withheld() {
+                self.node.note_process_left_out();
+            }
             if departure.is_some() || exit.is_some() {
                 self.retire(departure.is_none());
             }
@@ -167,15 +191,19 @@ impl<'a> Worker<'a> {
 
     fn drain(&mut self) {
         let new_threads = std::mem::take(&mut *self.watched.new_threads.lock());
-        self.streams.extend(
-            new_threads
-                .into_iter()
-                .map(|(id, ring)| Stream::new(&self.tools, ring, id, self.entry.id)),
-        );
+        for (id, ring) in new_threads {
+            let is_crowded = id >= CROWD && !self.node.keeps_events();
+            let earlier = if is_crowded { self.ended_threads.pop() } else { None };
+            let (id, process) = (earlier.unwrap_or(id), self.entry.id);
+            self.streams.push(Stream::new(&mut self.tools, ring, id, earlier.is_some(), process));
+        }
         self.streams.retain_mut(|stream| {
             let ended_at = stream.ended_at();
             stream.drain(&mut self.tools);
-            ended_at.inspect(|&ticks| stream.end(&mut self.tools, ticks)).is_none()
+            let Some(ticks) = ended_at else { return true };
+            stream.end(&mut self.tools, ticks);
+            self.ended_threads.push(stream.id());
+            false
         });
     }
 
@@ -250,7 +278,7 @@ impl<'a> Worker<'a> {
                 ),
             );
         }
-        self.node.define(Definition::Process(self.entry.clone()));
+        self.tools.define(Definition::Process(self.entry.clone()));
         self.published = Some(self.entry.clone());
     }
 }

@@ -45,6 +45,7 @@ pub enum Definition {
     Thread(ThreadEntry),
     /// Why this node has stopped keeping events.
     TotalsOnly(String),
+    Warning(String),
     /// The CPU time that draining and encoding have taken so far.
     Cost {
         nanoseconds: u64,

@@ -24,9 +24,13 @@ pub struct Totals {
 }
 
 impl Totals {
+    pub fn add_thread(&mut self, thread: u32, tally: &Tally) {
+        self.by_thread.entry(thread).or_default().merge(tally, &());
+    }
+
     pub fn add(&mut self, other: &Self) {
         for (&thread, tally) in &other.by_thread {
-            self.by_thread.entry(thread).or_default().merge(tally, &());
+            self.add_thread(thread, tally);
         }
         self.clock = other.clock.or(self.clock);
     }

@@ -62,7 +62,16 @@ impl Program {
     pub fn preload(&mut self, recorder: &Path, settings: &Settings) {
         let recorder = recorder.as_os_str();
         self.variables.push((Settings::VARIABLE, settings.encode().into()));
-        self.prepend(PRELOAD, recorder, ":");
+        // Inside another `parlens run`, ours takes the place of its recorder.
+        let is_recorder =
+            |path: &&[u8]| path.ends_with(b"/libparlens.so") || path.starts_with(b"/proc/");
+        let existing = std::env::var_os(PRELOAD).unwrap_or_default();
+        let others =
+            existing.as_bytes().split(|byte| b": ".contains(byte)).filter(|path| !path.is_empty());
+        let is_nested = std::env::var_os(Settings::VARIABLE).is_some();
+        let others = others.filter(|path| !(is_nested && is_recorder(path)));
+        let all: Vec<&[u8]> = std::iter::once(recorder.as_bytes()).chain(others).collect();
+        self.variables.push((PRELOAD, OsStr::from_bytes(&all.join(&b':')).into()));
         // AddressSanitizer refuses to run unless it is the first library, or is told not to mind.
         self.prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref(), ":");
         // `mpirun -x LD_PRELOAD=tool.so` and its like would replace ours.

@@ -102,14 +102,12 @@ fn launch_of_this_rank(options: &Options) -> Option<u64> {
 fn under_launcher(options: &Options, launch: u64) -> ExitCode {
     let mut program = Program::new(&options.command);
     // Inside another `parlens run`, this process is being recorded already.
-    if std::env::var_os(Settings::VARIABLE).is_none() {
-        match options.settings(Some(launch)).and_then(|settings| join(&settings, Hello::Expect)) {
-            Ok((_, recorder, settings)) => program.preload(&recorder, &settings),
-            Err(error) if launch::rank().unwrap_or(0) == 0 => {
-                say(format_args!("{error:#}; the program runs unrecorded"))
-            }
-            Err(_) => {}
-        }
+    if std::env::var_os(Settings::VARIABLE).is_none()
+        && let Err(error) =
+            options.settings(Some(launch)).and_then(|settings| expect(&settings, &mut program))
+        && launch::rank().unwrap_or(0) == 0
+    {
+        say(format_args!("{error:#}; the program runs unrecorded"));
     }
     program.exec()
 }
@@ -119,41 +117,62 @@ fn around_launcher(options: &Options) -> ExitCode {
     if let Some(code) = program.refuse_if_missing() {
         return code;
     }
-    let (collector, recorder, settings) =
-        match options.settings(None).and_then(|settings| join(&settings, Hello::Keep)) {
-            Ok(joined) => joined,
-            Err(error) => {
-                say(format_args!("{error:#}; the program runs unrecorded"));
-                return program.exec();
-            }
-        };
-    program.preload(&recorder, &settings);
-    program.forward_to_other_nodes();
-    let folder = closing::Folder::new(&options.output, settings.folder);
+    let (collector, folder) = match keep(options, &mut program) {
+        Ok(kept) => kept,
+        Err(error) => {
+            say(format_args!("{error:#}; the program runs unrecorded"));
+            return program.exec();
+        }
+    };
     let relay = relay::Relay::prepare();
-    let closing = closing::Closing::listen(collector);
+    let closing = closing::Closing::listen(collector, folder);
     let status = program.spawn().map(|child| relay.wait_for(child));
-    closing.finish(&folder, !options.no_report && status.is_ok());
+    closing.finish(&options.output, !options.no_report && status.is_ok());
     status.map_or_else(|code| code, relay::end_like)
 }
 
-/// Returns the connection to this node's collector, the recorder's path, and the program's settings.
-fn join(settings: &Settings, hello: Hello) -> Result<(OwnedFd, PathBuf, Settings)> {
+/// Preloads the recorder from this node's memory.
+fn expect(settings: &Settings, program: &mut Program) -> Result<()> {
+    let (_, welcome) = greet(settings, Hello::Expect)?;
+    let (recorder, settings) = welcome.context("the collector does not answer")?;
+    program.preload(&recorder, &settings);
+    Ok(())
+}
+
+/// Preloads the recorder from where other nodes can see it. Returns the connection to the
+/// collector, and the experiment's folder if that is known yet.
+fn keep(options: &Options, program: &mut Program) -> Result<(OwnedFd, Option<PathBuf>)> {
+    let asked = options.settings(None)?;
+    let (collector, welcome) = greet(&asked, Hello::Keep)?;
+    let Some((recorder, settings)) = welcome else {
+        // The file system is slow. This node can be recorded without it, in the hope that it recovers.
+        return expect(&asked, program).map(|()| (collector, None));
+    };
+    program.preload(&recorder, &settings);
+    program.forward_to_other_nodes();
+    Ok((collector, Some(settings.folder)))
+}
+
+/// Returns the connection to this node's collector and, if they come in time, the recorder's path
+/// and the program's settings.
+fn greet(settings: &Settings, hello: Hello) -> Result<(OwnedFd, Option<(PathBuf, Settings)>)> {
     let collector = settings.greet_collector(hello, None).context("cannot start the collector")?;
     set_socket_timeout(&collector, Timeout::Recv, Some(START_PATIENCE))?;
-    let mut message = vec![0; 64 * 1024];
-    match rustix::io::retry_on_intr(|| {
-        rustix::net::recv(&collector, &mut message[..], RecvFlags::empty())
-    }) {
-        Ok((len @ 1.., _)) => message.truncate(len),
-        Err(Errno::AGAIN) => {
-            bail!("the file system of {} does not answer", settings.folder.display())
-        }
-        _ => bail!("the collector ended unexpectedly"),
-    }
+    let message = receive(&collector);
     set_socket_timeout(&collector, Timeout::Recv, None)?;
-    match Welcome::decode(&message) {
-        Welcome::Ready { recorder, settings } => Ok((collector, recorder, settings)),
-        Welcome::Refused(reason) => bail!(reason),
+    match message.map(|message| Welcome::decode(&message)) {
+        Ok(Welcome::Ready { recorder, settings }) => Ok((collector, Some((recorder, settings)))),
+        Ok(Welcome::Refused(reason)) => bail!(reason),
+        Err(Errno::AGAIN) => Ok((collector, None)),
+        Err(_) => bail!("the collector ended unexpectedly"),
     }
+}
+
+fn receive(collector: &OwnedFd) -> rustix::io::Result<Vec<u8>> {
+    let mut message = vec![0; 64 * 1024];
+    let (len, _) = rustix::io::retry_on_intr(|| {
+        rustix::net::recv(collector, &mut message[..], RecvFlags::empty())
+    })?;
+    message.truncate(len);
+    if len == 0 { Err(Errno::PIPE) } else { Ok(message) }
 }

@@ -101,3 +101,12 @@ fn what_was_written_before_the_disk_filled_stays_readable() {
     assert_eq!(report.calls("MPI_Init"), 1);
     assert!(report.calls("MPI_Send") == 2_000_000 || report["complete"] == false);
 }
+
+#[test]
+fn totals_stay_exact_while_ended_threads_are_reused() {
+    let lab = Lab::new();
+    lab.build("crowds");
+    let report = lab.record("parlens run --profile -- $MPIRUN -n 1 ./crowds threads");
+    assert_eq!(report.paths_to("usleep"), tally([("nap > usleep", 6000)]));
+    assert_eq!(report["locations"], 4096);
+}

@@ -40,3 +40,20 @@ fn arguments(lab: &Lab) {
     let failure = next("leave MPI_Rsend");
     assert!(failure.contains("result=") && !failure.contains("result=0"), "{failure}");
 }
+
+#[test]
+fn arrays_longer_than_a_record_are_kept_whole() {
+    let lab = Lab::new();
+    lab.build("crowds");
+    lab.record("parlens run -- $MPIRUN -n 1 ./crowds requests");
+    let events = lab.dump("parlens-run");
+    let requests: Vec<_> = (1..=6000).map(|number| format!("#{number}")).collect();
+    let statuses: Vec<_> =
+        (0..3000).map(|tag| format!("{{source=0,tag={tag},bytes=4}},{{}}")).collect();
+    let enter = format!("0.0 enter MPI_Waitall count=6000 requests=[{}] ", requests.join(","));
+    assert!(events.iter().any(|event| event.starts_with(&enter)));
+    assert!(
+        events
+            .contains(&format!("0.0 leave MPI_Waitall statuses=[{}] result=0", statuses.join(",")))
+    );
+}

@@ -80,3 +80,22 @@ fn a_program_without_mpi_in_a_folder_with_an_odd_name() {
     assert_eq!(report.calls("nanosleep"), 1);
     assert!(lab.path("new/a b:é/experiment.json").exists());
 }
+
+#[test]
+fn a_run_inside_a_run_gets_the_calls() {
+    let lab = Lab::new();
+    lab.build("binding");
+    let report = lab.record("parlens run -o outer -- parlens run -- $MPIRUN -n 2 ./binding");
+    assert_eq!(report.calls("MPI_Allreduce"), 2);
+    assert_eq!(lab.report("outer").calls("MPI_Allreduce"), 0);
+}
+
+on_each_mpi!(the_users_own_variables_are_still_passed_on: OPEN_MPI_4, OPEN_MPI_5);
+fn the_users_own_variables_are_still_passed_on(lab: &Lab) {
+    for option in ["-x OWN=1", "--mca mca_base_env_list OWN=1", "-x OWN=1 -x LD_PRELOAD=libm.so.6"]
+    {
+        let report = lab.record(&format!("parlens run -- $MPIRUN {option} -n 1 printenv OWN"));
+        assert_eq!(report.of_ranks("program"), ["printenv"]);
+        lab.run("rm -r parlens-run");
+    }
+}

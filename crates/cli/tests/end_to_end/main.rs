@@ -24,4 +24,6 @@ mod interface;
 mod launching;
 mod other_libraries;
 mod sampling;
+mod stalls;
+mod stored_versions;
 mod transparency;

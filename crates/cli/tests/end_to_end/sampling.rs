@@ -52,3 +52,15 @@ fn other_time_off_the_cpu_is_not_computation() {
     assert!(number(&report["time"]["off_cpu_s"]) > 0.2);
     assert_within(number(&report["time"]["compute_s"]), 0.15..0.5);
 }
+
+#[test]
+fn time_in_the_kernel_goes_to_its_caller_with_or_without_perf_events() {
+    for wrapper in ["", "./kernel_time"] {
+        let lab = Lab::new();
+        lab.build_serial("kernel_time");
+        let report = lab.record(&format!("{wrapper} parlens run -- ./kernel_time"));
+        for name in ["in_user_code", "in_the_kernel"] {
+            assert_within(report.inclusive_s(name), 0.65..0.95);
+        }
+    }
+}

@@ -65,7 +65,14 @@ pub fn flat(profile: &Profile, detail: Detail) -> String {
         ));
         row
     });
-    table(&header, header.len() - 1, rows)
+    let table = table(&header, header.len() - 1, rows);
+    match shown.iter().take(3).find_map(|region| region.name.split_once("+0x")) {
+        Some((file, _)) => format!(
+            "{table}\n{} has no symbols, so its functions are shown by offset. Build it with -g, or install its debug package.",
+            printable(file)
+        ),
+        None => table,
+    }
 }
 
 pub fn calls(profile: &Profile, detail: Detail) -> String {

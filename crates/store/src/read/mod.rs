@@ -125,7 +125,7 @@ impl Experiment {
             self.definitions.fixed_cost += node.collector_cost;
             self.definitions.seconds_per_event +=
                 node.clock_read_ns * EVENT_IN_CLOCK_READS / 1e9 / self.nodes.len() as f64;
-            self.definitions.warnings.extend(node.totals_reason.clone());
+            self.definitions.warnings.extend(node.warnings.iter().cloned());
         }
     }
 

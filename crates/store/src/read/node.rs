@@ -30,7 +30,8 @@ pub struct Node {
     pub threads: BTreeMap<u32, ThreadEntry>,
     pub code: NodeCode,
     pub totals: Totals,
-    pub totals_reason: Option<String>,
+    expects_totals: bool,
+    pub warnings: Vec<String>,
     pub clock_read_ns: f64,
     pub collector_cost: Nanos,
     pub damage: Vec<String>,
@@ -88,7 +89,7 @@ impl Node {
 
     fn read_totals(&mut self, path: &Path) -> io::Result<usize> {
         let file = match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound && self.totals_reason.is_none() => {
+            Err(error) if error.kind() == ErrorKind::NotFound && !self.expects_totals => {
                 return Ok(0);
             }
             Ok(file) if file.is_empty() => return Err(io::Error::other("it is empty")),
@@ -128,7 +129,11 @@ impl Node {
             Definition::Function { id, function } => drop(self.code.functions.insert(id, function)),
             Definition::Process(process) => drop(self.processes.insert(process.id, process)),
             Definition::Thread(thread) => drop(self.threads.insert(thread.id, thread)),
-            Definition::TotalsOnly(reason) => self.totals_reason = Some(reason),
+            Definition::TotalsOnly(reason) => {
+                self.expects_totals = true;
+                self.warnings.push(reason);
+            }
+            Definition::Warning(text) => self.warnings.push(text),
             Definition::Cost { nanoseconds } => self.collector_cost = Nanos(nanoseconds),
         }
     }

@@ -7,9 +7,10 @@ mod mpi;
 mod processes;
 mod report;
 
-pub use job::Outcome;
+pub use job::{Outcome, wait_until};
 pub use lab::Lab;
 pub use mpi::{Mpi, dependency, installed};
+pub use processes::Process;
 pub use report::{Report, number};
 
 use std::collections::BTreeMap;

@@ -35,9 +35,9 @@ impl Plan {
     pub fn is_idle(&self, call: Call, returned: Returned) -> bool {
         match (self.role, self.flag) {
             (Role::Clock, _) => true,
-            // SAFETY: a poll that succeeded has written its flag.
-            (Role::Poll, Some(flag)) => {
-                self.succeeded(returned) && unsafe { *(call.argument(flag) as *const i32) } == 0
+            (Role::Poll, Some(flag)) if self.succeeded(returned) => {
+                // SAFETY: a poll that succeeded has written its flag.
+                unsafe { *(call.argument(flag) as *const i32) == 0 }
             }
             _ => false,
         }

@@ -9,7 +9,7 @@ pub struct Activity {
     pub begin: Nanos,
     pub end: Nanos,
     pub in_mpi: Nanos,
-    /// All its time outside blocking calls, whether or not in the period.
+    /// All its time on the CPU and outside blocking calls, whether or not in the period.
     pub unblocked: Nanos,
 }
 
@@ -46,8 +46,7 @@ impl Activity {
             period.0.unwrap_or(tally.begin).max(tally.begin),
             period.1.unwrap_or(tally.end).min(tally.end),
         );
-        let unblocked =
-            tally.nodes.iter().map(|node| node.before + node.within + node.off_cpu).sum();
+        let unblocked = tally.nodes.iter().map(|node| node.before + node.within).sum();
         let mut activity = Self { begin, end, in_mpi: Nanos::ZERO, unblocked };
         // What a callback does is part of the call around it.
         let mut enclosing: Vec<Option<(Kind, bool)>> = vec![None];
@@ -67,7 +66,9 @@ impl Activity {
             enclosing.push(around.or(own));
             match around.or(own) {
                 Some((Kind::Mpi, false)) => activity.in_mpi += time,
-                Some((Kind::Blocking, _)) => activity.unblocked = activity.unblocked - time,
+                Some((Kind::Blocking, _)) => {
+                    activity.unblocked = activity.unblocked - (time - node.off_cpu)
+                }
                 _ => {}
             }
         }

@@ -120,8 +120,9 @@ impl<'a> Profile<'a> {
             .sum();
         let per_event = Nanos::from_seconds(definitions.seconds_per_event * profile.events as f64);
         let fixed = definitions.fixed_cost.share(profile.times.total(), recorded);
-        profile.cost = (per_event + fixed).min(profile.times.total());
+        profile.cost = (per_event + fixed).min(profile.times.total() - profile.times.blocked);
         profile.is_complete = !definitions.is_damaged
+            && definitions.lost_events == 0
             && !profile.unseen.has_damage()
             && !processes.is_empty()
             && processes.iter().all(|process| process.ending == Ending::Exited);

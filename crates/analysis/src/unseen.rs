@@ -40,7 +40,7 @@ impl<'a> Unseen<'a> {
         let mut warnings = Vec::new();
         if definitions.processes.is_empty() {
             warnings.push(
-                "No process was recorded. A statically linked or setuid program cannot be.".into(),
+                "No process was recorded. It may have been statically linked or setuid, or have run unrecorded.".into(),
             );
         }
         for (ending, what) in [
@@ -90,7 +90,10 @@ impl<'a> Unseen<'a> {
             ));
         }
         if self.unknown_transfers > 0 {
-            warnings.push(format!("The bytes of {} calls are not counted: their datatype or communicator was made out of sight.", self.unknown_transfers));
+            warnings.push(format!(
+                "The bytes of {} calls are not known, and are not counted.",
+                self.unknown_transfers
+            ));
         }
         if definitions.nodes > 1 {
             warnings.push("Nodes are aligned by their system clocks, whose error is in the wall time. Durations do not depend on it.".into());

@@ -1,8 +1,34 @@
 //! Recognises launchers, and the launch that this process belongs to.
 
-use crate::stable_hash;
+use crate::{Settings, stable_hash};
 use std::env::{var, var_os};
 use std::fs;
+
+/// AddressSanitizer refuses to run unless it is the first library, or is told not to mind.
+pub const ASAN_OPTIONS: (&str, &str) = ("ASAN_OPTIONS", "verify_asan_link_order=0");
+
+/// Has Open MPI 4's `mpirun` start its daemons on other nodes with the recorder in their
+/// environment, for the ranks to inherit. It has two ways to pass a variable on, but either makes it
+/// abort if the user has chosen the other. Version 5 would misread this setting.
+///
+/// # Safety
+/// No other thread may be running.
+pub unsafe fn forward_from_open_mpi_4(program: &str, settings: &Settings) {
+    const AGENT: &str = "OMPI_MCA_orte_launch_agent";
+    let preload = var("LD_PRELOAD").unwrap_or_default();
+    if let ("orterun", Some(recorder)) =
+        (program, preload.split(':').find(|path| path.ends_with("/libparlens.so")))
+    {
+        let (agent, (name, value)) = (var(AGENT).unwrap_or("orted".into()), ASAN_OPTIONS);
+        let variables = format!(
+            "LD_PRELOAD={recorder} {}={} {name}={value}",
+            Settings::VARIABLE,
+            settings.encode()
+        );
+        // SAFETY: the caller's promise.
+        unsafe { std::env::set_var(AGENT, format!("env {variables} {agent}")) };
+    }
+}
 
 /// Programs that only start ranks. They pass the recorder on, and are not recorded themselves.
 pub fn is_launcher(program: &str) -> bool {

@@ -68,10 +68,19 @@ impl Input {
         }
     }
 
+    pub fn tidy_after_killed_collector(&self) {
+        if let Some(launch) = self.launch().filter(|&launch| socket::connect(launch).is_err()) {
+            parlens_collect::remove_staged(&self.input, launch);
+        }
+    }
+
+    fn launch(&self) -> Option<u64> {
+        Manifest::read(Experiment::folder_of(&self.input)).ok()?.launch()
+    }
+
     /// A job that has only just been killed may still have events in this node's memory.
     fn wait_for_collector(&self) -> Option<()> {
-        let launch = Manifest::read(Experiment::folder_of(&self.input)).ok()?.launch()?;
-        let connection = socket::greet(launch, Hello::Flush, None).ok()?;
+        let connection = socket::greet(self.launch()?, Hello::Flush, None).ok()?;
         set_socket_timeout(&connection, Timeout::Recv, Some(FLUSH_PATIENCE)).ok()?;
         rustix::net::recv(&connection, &mut [0; 1], RecvFlags::empty()).ok().map(drop)
     }

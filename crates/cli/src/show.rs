@@ -44,6 +44,7 @@ pub struct CloseOptions {
 
 pub fn close(options: CloseOptions) -> Result<()> {
     options.input.wait_for_other_nodes();
+    options.input.tidy_after_killed_collector();
     if options.report {
         report(&ReportOptions { input: options.input, json: false, all: false })
     } else {

@@ -60,6 +60,9 @@ pub fn keep(node: &Node, connection: &Arc<OwnedFd>) {
         state.deliver();
     });
 
+    // A machine's first perf event takes some 10 ms to open. Here that passes while the launcher starts.
+    let _warm = parlens_channel::sampling::open_cpu_clock(u32::MAX);
+
     let received = rustix::io::retry_on_intr(|| {
         rustix::net::recv(connection, &mut [0; 1], RecvFlags::empty())
     });

@@ -25,6 +25,8 @@ mod tools;
 mod worker;
 mod writer;
 
+pub use staging::remove_staged;
+
 use parlens_channel::{Settings, socket};
 use rustix::fd::{AsRawFd, OwnedFd};
 use rustix::io::Errno;

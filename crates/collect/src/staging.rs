@@ -21,10 +21,9 @@ impl Staged {
     /// The experiment's folder is the one place that all nodes are sure to share. If code cannot be
     /// loaded from there, the home folder is the next best, and memory serves this node alone.
     pub fn create(node: &Node, experiment: &Path) -> Option<Self> {
-        let name = format!(".parlens-{:016x}", node.settings.launch);
-        let places = [Some(experiment.to_owned()), std::env::home_dir()];
-        let on_disk =
-            places.into_iter().flatten().find_map(|place| Self::on_disk(node, &place, &name));
+        let name = folder_name(node.settings.launch);
+
+        let on_disk = places(experiment).find_map(|place| Self::on_disk(node, &place, &name));
         on_disk.or_else(|| {
             Some(Self {
                 recorder: in_memory(node)?,
@@ -75,6 +74,21 @@ impl Staged {
             let _ = fs::remove_dir_all(folder);
         }
     }
+}
+
+fn folder_name(launch: u64) -> String {
+    format!(".parlens-{launch:016x}")
+}
+
+/// For a launch whose collector did not live to do it.
+pub fn remove_staged(experiment: &Path, launch: u64) {
+    for place in places(experiment) {
+        let _ = fs::remove_dir_all(place.join(folder_name(launch)));
+    }
+}
+
+fn places(experiment: &Path) -> impl Iterator<Item = PathBuf> {
+    std::iter::once(experiment.to_owned()).chain(std::env::home_dir())
 }
 
 /// A path that works on this node for as long as the collector runs, whatever is mounted `noexec`.

@@ -10,8 +10,9 @@ use parlens_mpi::Traffic;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-/// Below this depth, a site that is already on the path is counted there, so that recursion
-/// cannot grow the tree without end.
+/// Below this depth, or in a tree of this size, a site that is already on the path is counted there,
+/// so that recursion cannot grow the tree without end.
+const MAX_RECURSIVE_NODES: usize = 32 * 1024;
 const MAX_RECURSION_DEPTH: usize = 200;
 const RECENT: usize = 64;
 
@@ -250,7 +251,8 @@ impl Tally {
         let up = |&position: &u32| Some(self.nodes[position as usize].parent);
         let mut path =
             std::iter::successors(Some(parent), up).take_while(|&position| position != 0);
-        let is_deep = path.clone().nth(MAX_RECURSION_DEPTH).is_some();
+        let is_deep = self.nodes.len() > MAX_RECURSIVE_NODES
+            || path.clone().nth(MAX_RECURSION_DEPTH).is_some();
         let again = path.find(|&position| is_deep && self.nodes[position as usize].site == site);
         let child = again.unwrap_or_else(|| {
             self.nodes.push(TallyNode { parent, site, ..TallyNode::default() });

@@ -65,6 +65,36 @@ pub fn set_thread_word(word: usize) {
     }
 }
 
+#[inline(always)]
+pub fn stack_pointer() -> u64 {
+    let pointer;
+    // SAFETY: reads a register.
+    unsafe { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
+    pointer
+}
+
+/// # Safety
+/// `top` must be the 16-byte aligned end of enough unused memory.
+pub unsafe fn run_on_stack(top: *mut u8, mut work: &mut dyn FnMut()) {
+    extern "C" fn run(work: &mut &mut dyn FnMut()) {
+        work();
+    }
+    // SAFETY: r12 survives the call, and brings the stack pointer back.
+    unsafe {
+        asm!(
+            "mov r12, rsp",
+            "mov rsp, {top}",
+            "call {run}",
+            "mov rsp, r12",
+            top = in(reg) top,
+            run = sym run,
+            in("rdi") &raw mut work,
+            out("r12") _,
+            clobber_abi("C"),
+        );
+    }
+}
+
 /// Both registers in which a function may return its value.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]

@@ -41,23 +41,24 @@ impl Closing {
 
     pub fn finish(self, asked: &Path, wants_report: bool) {
         let deadline = Instant::now() + PATIENCE;
-        let _ = rustix::net::send(&self.collector, b".", SendFlags::NOSIGNAL);
+        if rustix::net::send(&self.collector, b".", SendFlags::NOSIGNAL).is_err() {
+            say(format_args!(
+                "the collector was killed, so the recording ends before the program did"
+            ));
+        }
         let next =
             || self.news.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
         let asked = std::path::absolute(asked).unwrap_or_default();
         let folder = std::iter::from_fn(next).last().unwrap_or_else(|| asked.clone());
         let shown = as_typed(&folder);
         match closing_command(&folder, wants_report, deadline) {
-            None => say(format_args!(
-                "gave up after {} s; finish with: parlens report {shown}",
-                PATIENCE.as_secs()
-            )),
-            Some(report) if wants_report => {
+            Err(error) => say(format_args!("{error}; finish with: parlens report {shown}")),
+            Ok(report) if wants_report => {
                 let more = format!("\nMore: parlens report --all {shown}\n");
                 let _ = io::stderr().write_all(&[b"\n", &report[..], more.as_bytes()].concat());
             }
-            Some(_) if folder == asked => {}
-            Some(_) => say(format_args!(
+            Ok(_) if folder == asked => {}
+            Ok(_) => say(format_args!(
                 "the folder held an earlier experiment, so this one is in {shown}"
             )),
         }
@@ -71,18 +72,18 @@ fn as_typed(folder: &Path) -> String {
     shlex::try_quote(&short).map_or_else(|_| short.to_string(), Into::into)
 }
 
-/// What it printed, or `None` if it was not done in time.
-fn closing_command(folder: &Path, wants_report: bool, deadline: Instant) -> Option<Vec<u8>> {
+/// Returns what it printed.
+fn closing_command(folder: &Path, wants_report: bool, deadline: Instant) -> io::Result<Vec<u8>> {
     let mut command = Command::new("/proc/self/exe");
     command.arg("close").args(wants_report.then_some("--report")).arg("--").arg(folder);
     let child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().ok()?;
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let (pid, (sender, receiver)) = (rustix::process::Pid::from_child(&child), channel());
     std::thread::spawn(move || sender.send(child.wait_with_output()));
     let Ok(output) = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()))
     else {
         let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
-        return None;
+        return Err(io::Error::other(format!("gave up after {} s", PATIENCE.as_secs())));
     };
-    output.ok().map(|output| [output.stdout, output.stderr].concat())
+    output.map(|output| [output.stdout, output.stderr].concat())
 }

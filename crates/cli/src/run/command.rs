@@ -2,6 +2,7 @@
 
 use crate::say;
 use parlens_channel::Settings;
+use parlens_channel::launch::ASAN_OPTIONS;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -72,8 +73,7 @@ impl Program {
         let others = others.filter(|path| !(is_nested && is_recorder(path)));
         let all: Vec<&[u8]> = std::iter::once(recorder.as_bytes()).chain(others).collect();
         self.variables.push((PRELOAD, OsStr::from_bytes(&all.join(&b':')).into()));
-        // AddressSanitizer refuses to run unless it is the first library, or is told not to mind.
-        self.prepend("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref(), ":");
+        self.prepend(ASAN_OPTIONS.0, ASAN_OPTIONS.1.as_ref(), ":");
         // `mpirun -x LD_PRELOAD=tool.so` and its like would replace ours.
         for position in 1..self.words.len() {
             let word = self.words[position].as_bytes();
@@ -98,12 +98,10 @@ impl Program {
         }
     }
 
-    /// Open MPI passes on only the variables that it is told to. Hydra and Slurm pass on all.
+    /// Open MPI 5 passes on only the variables that it is told to. Hydra and Slurm pass on all, and
+    /// the recorder sees to Open MPI 4.
     pub fn forward_to_other_nodes(&mut self) {
-        let names = [PRELOAD, Settings::VARIABLE, "ASAN_OPTIONS"];
-        // Version 4. The parameter without `_internal` is an error if the user also passes `-x`.
-        self.prepend("OMPI_MCA_mca_base_env_list_internal", names.join(";").as_ref(), ";");
-        // Version 5.
+        let names = [PRELOAD, Settings::VARIABLE, ASAN_OPTIONS.0];
         const PATTERNS: &str = "PMIX_MCA_pmdl_ompi_include_envars";
         let usual = if std::env::var_os(PATTERNS).is_none() { ",OMPI_*,OPAL_*" } else { "" };
         self.prepend(PATTERNS, (names.join(",") + usual).as_ref(), ",");

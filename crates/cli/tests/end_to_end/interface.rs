@@ -91,3 +91,17 @@ fn thread_multiple(lab: &Lab) {
     assert_eq!(report.entry("exchange > MPI_Isend")["calls"], 1200);
     assert_eq!(report.messages(), [1200, 4800]);
 }
+
+on_each_mpi!(objects_keep_their_identities_and_sizes: OPEN_MPI_4, MPICH_4);
+fn objects_keep_their_identities_and_sizes(lab: &Lab) {
+    lab.build("objects");
+    let report = lab.record("printf 12345 >short && parlens run -- $MPIRUN -n 2 ./objects");
+    assert_eq!(report.region("MPI_File_read")["bytes"], 10);
+    let events = lab.dump("parlens-run");
+    let keys = |name: &str| {
+        let calls = events.iter().filter(|event| event.contains(&format!("enter {name} ")));
+        calls.map(|event| event.split(['@', '(']).nth(1).unwrap()).collect::<Vec<_>>()
+    };
+    assert!(matches!(keys("MPI_Barrier")[..], [first, second] if first == second));
+    assert!(matches!(keys("MPI_Bcast")[..], [first, second] if first != second));
+}

@@ -18,6 +18,7 @@ mod efficiency;
 mod faults;
 mod folding;
 mod function_table;
+mod hostile_programs;
 mod hosts;
 mod instrumentation;
 mod interface;

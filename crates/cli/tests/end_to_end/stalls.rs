@@ -39,6 +39,8 @@ fn a_stall_that_never_ends_makes_the_closing_report_give_up() {
     lab.wait_for_file("ready");
     wait_until("totals are written", || !lab.files("parlens-run/nodes", ".totals").is_empty());
     lab.run("for file in parlens-run/nodes/*.totals; do mkfifo pipe && mv pipe $file; done");
+    // A reader must stall on a pipe of its own, or it would wake the writer.
+    lab.run("cd parlens-run/nodes && cp *.events other.events && mkfifo other.totals");
     lab.run("sleep 4 && touch go");
     let outcome = job.finish();
     assert_eq!((outcome.status.code(), &*outcome.stdout), (Some(0), "done\n"));

@@ -1,8 +1,8 @@
 //! Sleeps and blocking calls, which no sample would ever see.
 
 use crate::arch::{Call, Returned};
+use crate::core::held::Held;
 use crate::core::next::Next;
-use crate::core::thread::Held;
 use parlens_channel::calls::Callee;
 use parlens_channel::ring::{action, kind};
 

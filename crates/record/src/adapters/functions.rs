@@ -1,14 +1,15 @@
 //! Exact function events from code built with `-finstrument-functions`.
 
 use crate::arch::Registers;
+use crate::core::held::Held;
 use crate::core::open_calls::Open;
-use crate::core::thread::{Held, Thread};
+use crate::core::thread::Thread;
 use parlens_channel::ring::{action, kind};
 
 entry_with_caller!(__cyg_profile_func_enter, enter);
 entry_with_caller!(__cyg_profile_func_exit, leave);
 
-extern "C" fn enter(function: u64, return_address: u64, ip: u64, sp: u64, bp: u64) {
+extern "C-unwind" fn enter(function: u64, return_address: u64, ip: u64, sp: u64, bp: u64) {
     let Some(mut thread) = Held::current() else { return };
     let new = Open { what: function, sp, return_address, detail: ip };
     // An empty stack's sentinel has a stack pointer of zero, so it takes the slow way too.
@@ -42,7 +43,7 @@ fn enter_with_care(thread: &mut Thread, new: Open, hook: Registers) {
     thread.write_enter(kind::EVENT, site);
 }
 
-extern "C" fn leave(function: u64, _: u64, _: u64, sp: u64) {
+extern "C-unwind" fn leave(function: u64, _: u64, _: u64, sp: u64) {
     let Some(mut thread) = Held::existing() else { return };
     if thread.open.top().what != function || thread.open.untracked > 0 {
         return leave_with_care(&mut thread, function, sp);

@@ -1,11 +1,15 @@
 //! Starts and ends: of the process, its threads and its libraries.
 
+use crate::arch::stack_pointer;
+use crate::core::held::{self, Held};
 use crate::core::next::{DLCLOSE, Next};
-use crate::core::thread::{self, Held};
 use crate::core::{process, unwind};
 use parlens_channel::page::Leaving;
+use parlens_channel::shared;
 use std::ffi::{c_int, c_void};
-use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -28,12 +32,6 @@ extern "C" fn on_load() {
 
 extern "C" fn on_exit() {
     process::leave(Leaving::Exit, stack_pointer());
-}
-
-#[inline(always)]
-fn stack_pointer() -> u64 {
-    let here = std::hint::black_box(0u8);
-    &raw const here as u64
 }
 
 macro_rules! departures {
@@ -68,11 +66,14 @@ extern "C" fn before_departure(position: u32) -> usize {
 
 type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
 
+/// On the creator's stack: a `free` in the new thread would reserve it a 64 MB arena.
 struct Launch {
     routine: Routine,
     argument: *mut c_void,
-    is_recorded: bool,
+    /// `None` for a thread that is not to be recorded.
+    stack_bytes: Option<usize>,
     inherits_blocked_signal: bool,
+    has_begun: AtomicU32,
 }
 
 #[unsafe(no_mangle)]
@@ -90,48 +91,58 @@ unsafe extern "C" fn pthread_create(
     ) -> c_int;
     static NEXT: Next = Next::new(c"pthread_create");
     // An MPI library's own threads, and theirs in turn, are not the program's work.
-    let (is_recorded, inherits_blocked_signal) = match Held::current() {
-        Some(mut parent) => {
+    let (is_recorded, inherits_blocked_signal) = Held::current()
+        .map_or((false, false), |mut parent| {
             (!parent.is_inside_mpi(stack_pointer()), parent.sampler.program_blocks_signal)
-        }
-        None => (!thread::is_unavailable(), false),
-    };
-    let launch =
-        Box::into_raw(Box::new(Launch { routine, argument, is_recorded, inherits_blocked_signal }));
-    // SAFETY: the program's own arguments. The box goes to the new thread, if there is one.
+        });
+    // SAFETY: the program's own arguments. `launch` stays until the new thread has finished with it.
     unsafe {
-        let error = NEXT.function::<Create>()(id, attributes, run_thread, launch.cast());
-        if error != 0 {
-            drop(Box::from_raw(launch));
+        if process::current().is_none() {
+            return NEXT.function::<Create>()(id, attributes, routine, argument);
+        }
+        let stack_bytes = is_recorded.then(|| stack_bytes(attributes));
+        let launch =
+            Launch { routine, argument, stack_bytes, inherits_blocked_signal, has_begun: 0.into() };
+        let error = NEXT.function::<Create>()(
+            id,
+            attributes,
+            run_thread,
+            (&raw const launch).cast_mut().cast(),
+        );
+        // The new thread holds descriptors for a moment, which its creator may be about to `dup2` over.
+        while error == 0 && launch.has_begun.load(Acquire) == 0 {
+            shared::wait(&launch.has_begun, 0, Duration::from_secs(1));
         }
         error
     }
 }
 
-unsafe extern "C-unwind" fn run_thread(launch: *mut c_void) -> *mut c_void {
-    // Freeing the box may run an instrumented allocator, which would adopt the thread too early.
-    thread::ignore_current();
-    // SAFETY: `pthread_create` made it for this thread.
-    let launch = *unsafe { Box::from_raw(launch.cast::<Launch>()) };
-    if launch.is_recorded
-        && let Some(mut thread) = thread::begin(own_stack())
-    {
-        thread.sampler.program_blocks_signal |= launch.inherits_blocked_signal;
+unsafe fn stack_bytes(attributes: *const libc::pthread_attr_t) -> usize {
+    let mut bytes = 0;
+    // SAFETY: null or valid, by the caller's promise. Unset attributes are zeros, and give the default.
+    unsafe {
+        let unset = std::mem::zeroed();
+        libc::pthread_attr_getstacksize(attributes.as_ref().unwrap_or(&unset), &mut bytes);
     }
-    // SAFETY: the program's own routine and argument.
-    unsafe { (launch.routine)(launch.argument) }
+    bytes
 }
 
-fn own_stack() -> Option<Range<u64>> {
-    let (mut start, mut len) = (std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are read only once the C library has filled them in.
+unsafe extern "C-unwind" fn run_thread(launch: *mut c_void) -> *mut c_void {
+    /// The C library keeps a thread's descriptor, which is smaller than this, at the top of its stack.
+    const DESCRIPTOR_BYTES: u64 = 4096;
+    held::ignore_current();
+    // SAFETY: `pthread_create` keeps it until `has_begun` is set. Waking a word that has gone is harmless.
     unsafe {
-        let mut attributes = std::mem::zeroed();
-        (libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0).then_some(())?;
-        libc::pthread_attr_getstack(&attributes, &mut start, &mut len);
-        libc::pthread_attr_destroy(&mut attributes);
+        let launch = &*launch.cast::<Launch>();
+        let (routine, argument, top) = (launch.routine, launch.argument, libc::pthread_self());
+        let stack = launch.stack_bytes.map(|bytes| top - bytes as u64 + DESCRIPTOR_BYTES..top);
+        if let Some(mut thread) = stack.and_then(|stack| held::begin(Some(stack))) {
+            thread.sampler.program_blocks_signal |= launch.inherits_blocked_signal;
+        }
+        launch.has_begun.store(1, Release);
+        shared::wake(&launch.has_begun);
+        routine(argument)
     }
-    Some(start as u64..start as u64 + len as u64)
 }
 
 #[unsafe(no_mangle)]

@@ -1,11 +1,10 @@
 //! Shares the sampling signal with the program, which sees its own handler and mask as it set them.
 
+use crate::core::held::Held;
 use crate::core::next::Next;
 use crate::core::process;
 use crate::core::sampler::{self, PROGRAM_FLAGS, PROGRAM_HANDLER, SIGACTION, SIGNAL, Sigaction};
-use crate::core::thread::Held;
 use libc::{sighandler_t, sigset_t};
-use parlens_channel::page::Flag;
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -35,6 +34,12 @@ unsafe extern "C" fn sigaction(
 ) -> c_int {
     // SAFETY: the program's own arguments, each null or valid.
     unsafe {
+        if new.as_ref().is_some_and(|new| new.sa_flags & libc::SA_ONSTACK != 0) && is_shared(SIGNAL)
+        {
+            // Other threads follow at their next sample.
+            sampler::PROGRAM_USES_SIGNAL_STACK.store(true, Relaxed);
+            Held::existing().inspect(|thread| thread.sampler.withdraw_signal_stack());
+        }
         if !is_shared(signal) {
             return SIGACTION.function::<Sigaction>()(signal, new, old);
         }
@@ -116,7 +121,10 @@ unsafe fn change_mask(next: &Next, how: c_int, new: *const sigset_t, old: *mut s
                 libc::SIG_UNBLOCK => was_blocked && !is_named,
                 _ => is_named,
             };
-            if how != libc::SIG_UNBLOCK && !sampler::program_has_handler() {
+            if how != libc::SIG_UNBLOCK
+                && thread.sampler.is_running()
+                && !sampler::program_has_handler()
+            {
                 libc::sigdelset(mask, SIGNAL);
             }
         }
@@ -144,12 +152,10 @@ unsafe extern "C" fn sigaltstack(new: *const libc::stack_t, old: *mut libc::stac
     // SAFETY: the program's own arguments, each null or valid.
     unsafe {
         if new.as_ref().is_some_and(is_too_small)
-            && let Some(process) = process::own().filter(|_| sampler::is_installed())
+            && is_shared(SIGNAL)
             && let Some(mut thread) = Held::existing()
         {
-            thread.sampler.stop();
-            thread.writer.ring().sample_period.store(0, Relaxed);
-            process.page().raise(Flag::NoSampler);
+            sampler::give_up(&mut thread);
         }
         SIGNAL_STACK.function::<Change>()(new, old)
     }

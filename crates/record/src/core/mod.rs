@@ -1,23 +1,32 @@
 //! What every adapter builds on: the process, its threads, their buffers, call paths and samples.
 
+pub mod held;
 pub mod memo;
 pub mod next;
 pub mod open_calls;
 pub mod process;
 pub mod sampler;
+pub mod side_stack;
 mod sites;
 pub mod thread;
 pub mod unwind;
 pub mod writer;
 
-/// Runs `work` and leaves `errno` as the program had it.
-pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: the pointer is this thread's own.
+unsafe extern "C-unwind" {
+    fn pthread_setcancelstate(state: i32, old: *mut i32) -> i32;
+}
+
+/// Runs `work` so that the C library's calls in it neither change `errno` nor act on a pending
+/// `pthread_cancel`, as even `close` would.
+pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+    const CANCEL_DISABLE: i32 = 1;
+    // SAFETY: all of it is this thread's own state.
     unsafe {
-        let errno = libc::__errno_location();
-        let saved = *errno;
+        let (errno, mut cancel_state) = (*libc::__errno_location(), 0);
+        pthread_setcancelstate(CANCEL_DISABLE, &mut cancel_state);
         let result = work();
-        *errno = saved;
+        pthread_setcancelstate(cancel_state, &mut cancel_state);
+        *libc::__errno_location() = errno;
         result
     }
 }

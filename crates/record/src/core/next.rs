@@ -1,19 +1,21 @@
 //! Finds the function that the program would have called without us.
 
-use super::keeping_errno;
+use super::unnoticed;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 pub struct Next {
     pub name: &'static CStr,
     address: AtomicUsize,
+    /// How many libraries had been loaded when it was last found to be missing.
+    missing_at: AtomicU64,
 }
 
 impl Next {
     pub const fn new(name: &'static CStr) -> Self {
-        Self { name, address: AtomicUsize::new(0) }
+        Self { name, address: AtomicUsize::new(0), missing_at: AtomicU64::new(0) }
     }
 
     /// Zero if nothing else defines the name.
@@ -34,8 +36,13 @@ impl Next {
 
     #[cold]
     fn look_up(&self) -> usize {
-        let address = keeping_errno(|| find(self.name));
+        let loads = loads();
+        if self.missing_at.load(Relaxed) == loads {
+            return 0;
+        }
+        let address = unnoticed(|| find(self.name));
         self.address.store(address, Relaxed);
+        self.missing_at.store(if address == 0 { loads } else { 0 }, Relaxed);
         address
     }
 }
@@ -112,6 +119,23 @@ impl Drop for Library {
         // SAFETY: the function's own type, and a handle of ours.
         unsafe { DLCLOSE.function::<unsafe extern "C" fn(*mut c_void) -> c_int>()(self.0) };
     }
+}
+
+/// How many libraries have ever been loaded.
+pub fn loads() -> u64 {
+    unsafe extern "C" fn first(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        loads: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid record, and `loads` is the number below.
+        unsafe { *loads.cast() = (*info).dlpi_adds };
+        1
+    }
+    let mut loads = 0u64;
+    // SAFETY: `loads` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut loads).cast()) };
+    loads
 }
 
 fn loaded_libraries() -> Vec<CString> {

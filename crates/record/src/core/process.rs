@@ -1,7 +1,7 @@
 //! This process's part in the experiment: joining it, forking, and leaving.
 
-use super::thread::{self, Held};
-use super::{keeping_errno, next, sampler, unwind};
+use super::held::{self, Held};
+use super::{next, sampler, unnoticed, unwind};
 use parlens_channel::clock::Clock;
 use parlens_channel::page::{Flag, Leaving, ProcessPage};
 use parlens_channel::shared::{self, Shared};
@@ -38,7 +38,7 @@ pub fn own() -> Option<&'static Process> {
 pub fn start() -> Option<&'static Process> {
     static STARTED: AtomicBool = AtomicBool::new(false);
     if !STARTED.swap(true, Relaxed) {
-        let _ = PROCESS.set(keeping_errno(Process::join));
+        let _ = PROCESS.set(unnoticed(Process::join));
     }
     own()
 }
@@ -54,6 +54,8 @@ impl Process {
         let executable = std::env::current_exe().ok()?;
         let program = executable.file_name()?;
         if launch::is_launcher(&program.to_string_lossy()) {
+            // SAFETY: a launcher starts no thread before its `main`.
+            unsafe { launch::forward_from_open_mpi_4(&program.to_string_lossy(), &settings) };
             return None;
         }
         let clock = if settings.monotonic_clock { Clock::Monotonic } else { Clock::best() };
@@ -136,7 +138,7 @@ fn leak(page: Shared<ProcessPage>) -> *mut ProcessPage {
 
 extern "C" fn after_fork_in_child() {
     if let Some(process) = current() {
-        keeping_errno(|| thread::restart_in_child(process.rejoin().map(|()| process)));
+        unnoticed(|| held::restart_in_child(process.rejoin().map(|()| process)));
     }
 }
 
@@ -157,6 +159,6 @@ pub fn leave(mut way: Leaving, stack_pointer: u64) {
     page.leaving.store(way as u32, Release);
     page.ring_doorbell();
     if way != Leaving::Exec {
-        keeping_errno(|| process.wait_for_collector());
+        unnoticed(|| process.wait_for_collector());
     }
 }

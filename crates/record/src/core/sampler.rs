@@ -9,9 +9,11 @@
 //! The signal is `SIGURG`, which is ignored by default, so one that outlives our handler does no
 //! harm. It is raised only while the thread runs user code, so it never makes a system call fail.
 
+use super::held::Held;
 use super::next::Next;
-use super::process::Process;
-use super::thread::Held;
+use super::process::{self, Process};
+use super::thread::Thread;
+use super::unnoticed;
 use crate::arch::Registers;
 use parlens_channel::page::Flag;
 use parlens_channel::sampling;
@@ -32,7 +34,7 @@ const TIMER_PERIOD: u32 = 4_000_000;
 /// before it hands over to the timer.
 const USUAL_PERF_RATE: u32 = 499;
 const PAGE: usize = 4096;
-const SIGNAL_STACK_BYTES: usize = 192 * 1024;
+const SIGNAL_STACK_BYTES: usize = 256 * 1024;
 /// Our handler's own frames, above what the kernel puts on the stack.
 const HANDLER_BYTES: usize = 4096;
 /// Ticks of sampling that are always allowed (some 50 ms), and the share of all time after that.
@@ -44,6 +46,9 @@ pub type Sigaction =
     unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 
 static INSTALLED: AtomicBool = AtomicBool::new(false);
+/// The program has a handler that asks for a signal stack. On a thread that has none it runs on the
+/// ordinary stack, and may need all of that, so we must not provide one.
+pub static PROGRAM_USES_SIGNAL_STACK: AtomicBool = AtomicBool::new(false);
 /// What the program believes that it has set for the signal.
 pub static PROGRAM_HANDLER: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 pub static PROGRAM_FLAGS: AtomicI32 = AtomicI32::new(0);
@@ -51,6 +56,8 @@ pub static PROGRAM_FLAGS: AtomicI32 = AtomicI32::new(0);
 /// All zeros is a sampler that has not started.
 #[repr(C)]
 pub struct Sampler {
+    /// Small stacks have no room for a signal frame. Its first page is a guard.
+    signal_stack: [u8; SIGNAL_STACK_BYTES],
     /// A mapping keeps a perf event alive without a descriptor, and no child inherits it.
     perf_page: *mut c_void,
     /// One more than the kernel's id of the timer.
@@ -63,8 +70,6 @@ pub struct Sampler {
     ticks_spent: u64,
     /// The program has blocked the signal, and we have kept it open.
     pub program_blocks_signal: bool,
-    /// Small stacks have no room for a signal frame.
-    signal_stack: [u8; SIGNAL_STACK_BYTES],
 }
 
 pub fn is_installed() -> bool {
@@ -111,12 +116,22 @@ unsafe extern "C-unwind" fn handle(
     let (details, registers) = unsafe { (&*info, Registers::interrupted(&*context.cast())) };
     // SAFETY: a timer's signal has a value.
     let from_timer = || unsafe { details.si_value() }.sival_ptr as usize == TIMER_MARK;
+    if PROGRAM_USES_SIGNAL_STACK.load(Relaxed)
+        && let Some(thread) = Held::existing()
+    {
+        // SAFETY: the kernel passes it, and sets the signal stack from it when we return.
+        let stack = unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_stack };
+        if thread.sampler.owns(stack) {
+            stack.ss_flags = libc::SS_DISABLE;
+        }
+    }
     match details.si_code {
         POLL_IN => return take_sample(registers, Sampler::perf_weight),
         libc::SI_TIMER if from_timer() => return take_sample(registers, Sampler::timer_weight),
         _ => {}
     }
-    if program_has_handler() {
+    // SAFETY: as above.
+    if unsafe { hold_back(details, &mut *context.cast()) }.is_none() && program_has_handler() {
         type Handler = unsafe extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
         // SAFETY: the program installed it for this signal; a one-argument handler ignores the rest.
         unsafe {
@@ -124,6 +139,31 @@ unsafe extern "C-unwind" fn handle(
                 signal, info, context,
             )
         };
+    }
+}
+
+/// A signal that is not ours has come through a mask that we kept open. The thread gives sampling
+/// up, closes its mask for real, and has the signal sent again, to wait as the program expects.
+fn hold_back(details: &libc::siginfo_t, context: &mut libc::ucontext_t) -> Option<()> {
+    let mut thread = Held::existing().filter(|thread| thread.sampler.program_blocks_signal)?;
+    give_up(&mut thread);
+    // SAFETY: plain calls. The mask in the context is the one that the thread returns to.
+    unnoticed(|| unsafe {
+        libc::sigaddset(&mut context.uc_sigmask, SIGNAL);
+        match details.si_code {
+            libc::SI_TKILL => libc::pthread_kill(libc::pthread_self(), SIGNAL),
+            _ => libc::kill(libc::getpid(), SIGNAL),
+        }
+    });
+    Some(())
+}
+
+/// Stops sampling this thread, and has the report say so.
+pub fn give_up(thread: &mut Thread) {
+    unnoticed(|| thread.sampler.stop());
+    thread.writer.ring().sample_period.store(0, Relaxed);
+    if let Some(process) = process::current() {
+        process.page().raise(Flag::NoSampler);
     }
 }
 
@@ -215,7 +255,9 @@ impl Sampler {
         unsafe {
             let existing = signal_stack(null());
             if existing.ss_flags & libc::SS_DISABLE != 0 {
-                signal_stack(&ours);
+                if !PROGRAM_USES_SIGNAL_STACK.load(Relaxed) {
+                    signal_stack(&ours);
+                }
             } else if !fits(existing.ss_size) {
                 return false;
             }
@@ -287,7 +329,11 @@ impl Sampler {
         }
     }
 
-    pub fn stop(&mut self) {
+    pub fn is_running(&self) -> bool {
+        !self.perf_page.is_null() || self.timer != 0
+    }
+
+    fn stop(&mut self) {
         self.stop_perf();
         if let timer @ 1.. = std::mem::take(&mut self.timer) {
             // SAFETY: made by `start`, in this process.
@@ -298,9 +344,17 @@ impl Sampler {
     /// Stops, and takes our signal stack away before its memory goes.
     pub fn end(&mut self) {
         self.stop();
+        self.withdraw_signal_stack();
+    }
+
+    fn owns(&self, stack: &libc::stack_t) -> bool {
+        std::ptr::addr_eq(stack.ss_sp, &self.signal_stack)
+    }
+
+    pub fn withdraw_signal_stack(&self) {
         // SAFETY: valid arguments.
         unsafe {
-            if signal_stack(null()).ss_sp == self.signal_stack.as_mut_ptr().cast() {
+            if self.owns(&signal_stack(null())) {
                 signal_stack(&libc::stack_t {
                     ss_sp: null_mut(),
                     ss_flags: libc::SS_DISABLE,

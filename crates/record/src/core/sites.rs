@@ -10,7 +10,7 @@ use parlens_channel::ring::{MAX_FRAMES, action};
 
 const BUCKETS: usize = 1 << 12;
 const MAX_PATHS: usize = 1 << 14;
-const MAX_CHECKS: usize = 96 * 1024;
+const MAX_CHECKS: usize = 64 * 1024;
 const FUNCTION_SLOTS: usize = 1 << 14;
 /// A frame depends on at most its return address, a saved frame pointer and a saved stack pointer.
 pub const CHECKS_PER_PATH: usize = 3 * MAX_FRAMES;

@@ -1,37 +1,26 @@
 //! One thread's state, and the events that adapters record on it.
-//!
-//! The thread-local word points to the state. Whoever uses it takes the pointer out and puts it
-//! back afterwards, so a signal handler, or a hook that our own work sets off, finds nothing there.
 
-use super::keeping_errno;
+use super::held::Claim;
 use super::memo::Memo;
 use super::open_calls::{Open, OpenCalls};
-use super::process::{self, Process};
+use super::process::Process;
 use super::sampler::Sampler;
 use super::sites::Sites;
 use super::unwind::{self, Start, Unwinder};
 use super::writer::{Room, Writer};
 use crate::adapters::ThreadState;
-use crate::arch::{Registers, set_thread_word, thread_word};
+use crate::arch::Registers;
 use parlens_channel::calls::Callee;
-use parlens_channel::page::Flag;
 use parlens_channel::ring::{Frame, Ring, action, kind};
-use parlens_channel::shared::Shared;
-use parlens_channel::socket::{self, Hello};
-use rustix::fd::AsFd;
-use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
-use std::ffi::c_void;
-use std::ops::{Deref, DerefMut, Range};
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, Release};
-
-const UNSEEN: usize = 0;
-/// In use further up the stack, ended, or not to be recorded.
-const UNAVAILABLE: usize = 1;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Large, and mostly never touched. It is made in place, in zeroed memory of its own.
 #[repr(C)]
 pub struct Thread {
+    /// First, so that its signal stack runs into a guard page and not into the rest.
+    pub sampler: Sampler,
+    pub claim: Claim,
     pub writer: Writer,
     pub stack: Range<u64>,
     pub every_call: bool,
@@ -42,155 +31,24 @@ pub struct Thread {
     pub memo: Memo,
     sites: Sites,
     pub unwinder: Unwinder,
-    pub sampler: Sampler,
 }
 
 const _: () = assert!(size_of::<Thread>() + size_of::<Ring>() < 8_000_000);
 
-/// Sole use of the current thread's state.
-pub struct Held(*mut Thread);
-
-impl Held {
-    /// Adopts a thread whose start was not seen.
-    #[inline(always)]
-    pub fn current() -> Option<Self> {
-        Self::existing().or_else(|| if thread_word() == UNSEEN { begin(None) } else { None })
-    }
-
-    #[inline(always)]
-    pub fn existing() -> Option<Self> {
-        let word = thread_word();
-        (word > UNAVAILABLE).then(|| {
-            set_thread_word(UNAVAILABLE);
-            Self(word as *mut Thread)
-        })
-    }
-}
-
-impl Drop for Held {
-    #[inline(always)]
-    fn drop(&mut self) {
-        set_thread_word(self.0 as usize);
-    }
-}
-
-impl Deref for Held {
-    type Target = Thread;
-
-    #[inline(always)]
-    fn deref(&self) -> &Thread {
-        // SAFETY: the pointer is out of the thread-local word, so nothing else can reach it.
-        unsafe { &*self.0 }
-    }
-}
-
-impl DerefMut for Held {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Thread {
-        // SAFETY: as in `deref`.
-        unsafe { &mut *self.0 }
-    }
-}
-
-pub fn ignore_current() {
-    set_thread_word(UNAVAILABLE);
-}
-
-/// Whether the current thread is ignored, or is inside the recorder itself.
-pub fn is_unavailable() -> bool {
-    thread_word() == UNAVAILABLE
-}
-
-/// Starts recording the current thread. Its stack is looked up unless it is given.
-#[cold]
-pub fn begin(stack: Option<Range<u64>>) -> Option<Held> {
-    set_thread_word(UNAVAILABLE);
-    let process = process::start()?;
-    let held = keeping_errno(|| create(process, stack));
-    if held.is_none() {
-        process.page().raise(Flag::ThreadMissed);
-    }
-    held
-}
-
-fn create(process: &'static Process, stack: Option<Range<u64>>) -> Option<Held> {
-    static END: OnceLock<libc::pthread_key_t> = OnceLock::new();
-    let writer = connect(process)?;
-    let (access, flags) =
-        (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
-    // SAFETY: every field is valid as zeros, apart from the two that are written first.
-    let mut thread = unsafe {
-        let memory =
-            mmap_anonymous(std::ptr::null_mut(), size_of::<Thread>(), access, flags).ok()?;
-        // A huge page would make all of it resident at the first touch.
-        let _ =
-            rustix::mm::madvise(memory, size_of::<Thread>(), rustix::mm::Advice::LinuxNoHugepage);
-        let thread = memory.cast::<Thread>();
-        (&raw mut (*thread).writer).write(writer);
-        Unwinder::initialise(&raw mut (*thread).unwinder);
-        let key = END.get_or_init(|| {
-            let mut key = 0;
-            libc::pthread_key_create(&mut key, Some(end));
-            key
-        });
-        libc::pthread_setspecific(*key, memory);
-        Held(thread)
-    };
-    thread.every_call = process.settings.every_call;
-    thread.stack = stack.unwrap_or_else(|| thread.unwinder.find_own_stack());
-    thread.start(process);
-    Some(thread)
-}
-
-fn connect(process: &'static Process) -> Option<Writer> {
-    let (ring, memory) = Shared::<Ring>::create().ok()?;
-    ring.thread_id.store(rustix::thread::gettid().as_raw_nonzero().get() as u32, Relaxed);
-    let writer = Writer::new(ring, process.page(), process.clock);
-    socket::greet(process.settings.launch, Hello::Thread, Some(memory.as_fd())).ok()?;
-    Some(writer)
-}
-
-unsafe extern "C" fn end(_: *mut c_void) {
-    let Some(mut thread) = Held::existing() else { return };
-    thread.note_time();
-    thread.sampler.end();
-    thread.writer.ring().ended_at.store(thread.writer.ticks(), Release);
-    if let Some(process) = process::current() {
-        process.page().ring_doorbell();
-    }
-    let memory = std::mem::ManuallyDrop::new(thread).0;
-    // SAFETY: the thread-local word stays unavailable, so this was the last use.
-    unsafe {
-        memory.drop_in_place();
-        let _ = munmap(memory.cast(), size_of::<Thread>());
-    }
-}
-
-/// A forked child must not write to its parent's ring. `process` is `None` if it could not rejoin.
-pub fn restart_in_child(process: Option<&'static Process>) {
-    let Some(mut thread) = Held::existing() else { return };
-    match process.and_then(|process| Some((process, connect(process)?))) {
-        Some((process, writer)) => {
-            thread.writer = writer;
-            thread.start(process);
-        }
-        None => std::mem::forget(thread),
-    }
-}
-
 impl Thread {
-    fn start(&mut self, process: &Process) {
+    pub fn start(&mut self, process: &Process) {
         let period = self.sampler.start(process);
         self.writer.ring().sample_period.store(period, Relaxed);
         self.restart();
     }
 
     /// Tells the collector what is open, as it has not seen it being entered.
-    fn restart(&mut self) {
+    pub fn restart(&mut self) {
         self.forget_sites();
+        self.writer.ensure_room();
         self.writer.write_time(kind::RESTART, self.writer.ticks());
-        // Each takes a few words, so even the deepest stack fits the segment that has just begun.
         for position in 0..self.open.all().len() {
+            self.writer.ensure_room();
             let open = self.open.all()[position];
             let callee = open.callee();
             let address =
@@ -212,11 +70,9 @@ impl Thread {
     #[cold]
     #[inline(never)]
     fn make_room(&mut self) {
-        let start = self.writer.ticks();
         if let Room::AfterLoss = self.writer.make_room() {
             self.restart();
         }
-        self.writer.charge(start);
     }
 
     pub fn note_time(&mut self) {
@@ -323,7 +179,7 @@ impl Thread {
 
     #[inline(always)]
     pub fn write_enter(&mut self, kind: u8, action: u32) {
-        let delta = self.writer.stamp();
+        let delta = self.writer.stamp_entry();
         self.writer.record(kind, action, delta, &[]);
     }
 

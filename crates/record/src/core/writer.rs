@@ -69,10 +69,29 @@ impl Writer {
     /// Reads the clock, and returns the delta for the record that is to follow.
     #[inline(always)]
     pub fn stamp(&mut self) -> u64 {
+        self.stamp_or(|writer, now| writer.write_time(kind::TIME, now))
+    }
+
+    /// Like `stamp`, but reads the CPU clock first. The kernel likes to preempt a thread there, and
+    /// that time must not go to the call which is about to begin.
+    #[inline(always)]
+    pub fn stamp_entry(&mut self) -> u64 {
+        #[cold]
+        #[inline(never)]
+        fn slowly(writer: &mut Writer, _: u64) {
+            let cpu_time = nanoseconds(ClockId::ThreadCPUTime);
+            writer.last_ticks = writer.ticks().max(writer.last_ticks);
+            writer.write(kind::TIME, 0, &[writer.last_ticks, cpu_time]);
+        }
+        self.stamp_or(slowly)
+    }
+
+    #[inline(always)]
+    fn stamp_or(&mut self, after_long_interval: impl FnOnce(&mut Self, u64)) -> u64 {
         let now = self.ticks();
         let delta = now.wrapping_sub(self.last_ticks);
         if delta > LONG_TICKS {
-            self.write_time(kind::TIME, now);
+            after_long_interval(self, now);
             return 0;
         }
         self.last_ticks = now;
@@ -115,12 +134,7 @@ impl Writer {
         let (parts, last) = arguments.as_chunks::<MAX_PAYLOAD_BYTES>();
         for part in parts {
             self.record(kind::PART, 0, 0, part);
-            match self.discard {
-                _ if self.has_room() => {}
-                // Recording can resume only between events.
-                Some(start) => self.count_discarded(start),
-                None => self.advance_or_discard(),
-            }
+            self.ensure_room();
         }
         self.record(kind::ARGUMENTS, action, plain.into(), last);
     }
@@ -128,6 +142,15 @@ impl Writer {
     #[inline(always)]
     pub fn has_room(&self) -> bool {
         self.cursor < self.limit
+    }
+
+    /// For the middle of an event, where recording cannot resume after a loss.
+    pub fn ensure_room(&mut self) {
+        match self.discard {
+            _ if self.has_room() => {}
+            Some(start) => self.count_discarded(start),
+            None => self.advance_or_discard(),
+        }
     }
 
     #[cold]

@@ -5,6 +5,7 @@ use crate::format::{bytes, count, percent, printable, time};
 use parlens_analysis::{Kind, PathId, Profile, Region, Spread};
 use parlens_model::{Nanos, Source};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 
 const TOP_FUNCTIONS: usize = 8;
 const TOP_CALLS: usize = 6;
@@ -65,14 +66,33 @@ pub fn flat(profile: &Profile, detail: Detail) -> String {
         ));
         row
     });
-    let table = table(&header, header.len() - 1, rows);
-    match shown.iter().take(3).find_map(|region| region.name.split_once("+0x")) {
-        Some((file, _)) => format!(
-            "{table}\n{} has no symbols, so its functions are shown by offset. Build it with -g, or install its debug package.",
-            printable(file)
-        ),
-        None => table,
+    table(&header, header.len() - 1, rows) + &unnamed_code(profile, &regions)
+}
+
+/// Says which files the functions that are shown by offset add up to, if that is much of the time.
+fn unnamed_code(profile: &Profile, regions: &[Region]) -> String {
+    const NOTABLE_PARTS: u64 = 25;
+    let mut files = BTreeMap::<&str, Nanos>::new();
+    for (region, (file, _)) in
+        regions.iter().filter_map(|region| Some((region, region.name.split_once("+0x")?)))
+    {
+        *files.entry(file).or_default() += region.totals.exclusive;
     }
+    let total = profile.times.total();
+    let mut notable: Vec<_> =
+        files.into_iter().filter(|(_, time)| time.0 > total.0 / NOTABLE_PARTS).collect();
+    notable.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+    let listed: Vec<String> = notable
+        .iter()
+        .map(|&(file, time)| format!("{} {}", printable(file), percent(time, total)))
+        .collect();
+    if listed.is_empty() {
+        return String::new();
+    }
+    format!(
+        "\nStripped, so shown by offset: {}. For names, use an unstripped build or its debug package.",
+        listed.join(", ")
+    )
 }
 
 pub fn calls(profile: &Profile, detail: Detail) -> String {

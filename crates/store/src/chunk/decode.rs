@@ -21,6 +21,8 @@ enum Moves {
     Nothing,
     This(Traffic),
     WhatItStarts,
+    /// A read may end with its file.
+    WhatItsStatusSays,
 }
 
 fn nominal(stamp: u64) -> Nanos {
@@ -88,6 +90,9 @@ impl Columns {
                         (Moves::WhatItStarts, [0, started @ ..]) => {
                             Traffic::list(started).for_each(transfer)
                         }
+                        (Moves::WhatItsStatusSays, [0, status @ ..]) => {
+                            transfer(Traffic::Bytes(take(&mut &status[..])?))
+                        }
                         _ => {}
                     }
                 }
@@ -116,6 +121,12 @@ impl Columns {
             moves.push(match function.filter(|function| function.moves_data()) {
                 None => Moves::Nothing,
                 Some(function) if function.role == Role::Start => Moves::WhatItStarts,
+                Some(function)
+                    if function.name.starts_with("MPI_File_read")
+                        && function.position("status").is_some() =>
+                {
+                    Moves::WhatItsStatusSays
+                }
                 Some(function) => Moves::This(function.traffic(arguments, &mut values)),
             });
         }

@@ -1,8 +1,8 @@
 //! Which MPI this is, and what its handles, constants and statuses look like.
 
+use crate::core::held::Held;
 use crate::core::next::{self, Next};
-use crate::core::thread::Held;
-use crate::core::{keeping_errno, process};
+use crate::core::{process, unnoticed};
 use parlens_channel::page::Flag;
 use parlens_mpi::arguments::{self, Status};
 use parlens_mpi::{Kind, handles};
@@ -69,7 +69,7 @@ impl Abi {
         fn first_time() -> Option<&'static Abi> {
             // Holding the thread makes any call that detection sets off pass straight through.
             let _thread = Held::current()?;
-            ABI.get_or_init(|| keeping_errno(Abi::detect)).as_ref()
+            ABI.get_or_init(|| unnoticed(Abi::detect)).as_ref()
         }
         if target == 0 {
             return None;

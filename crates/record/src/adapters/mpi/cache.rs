@@ -2,7 +2,7 @@
 
 use super::abi::{Abi, pmpi};
 use super::objects::{self, Ranks, objects};
-use crate::core::keeping_errno;
+use crate::core::unnoticed;
 use parlens_mpi::Kind;
 use parlens_mpi::arguments::Scope;
 use parlens_mpi::handles::{Handle, predefined};
@@ -41,7 +41,7 @@ impl Cache {
 #[cold]
 #[inline(never)]
 fn fill(entry: &mut Entry, abi: &Abi, kind: Kind, handle: u64, stamp: u64) {
-    keeping_errno(|| {
+    unnoticed(|| {
         let position = abi.predefined(kind, handle);
         let ranks =
             kind.is_scope().then(|| objects().scopes.get(&(kind, handle)).cloned()).flatten();

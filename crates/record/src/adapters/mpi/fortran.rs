@@ -5,8 +5,9 @@ use super::entries::SYMBOLS;
 use super::plan::Plan;
 use super::{Abi, Whose, is_callback, pass_through};
 use crate::arch::{Call, Registers, Returned};
+use crate::core::held::Held;
 use crate::core::open_calls::has_returned;
-use crate::core::thread::{Held, Thread};
+use crate::core::thread::Thread;
 use parlens_channel::calls::Callee;
 use parlens_channel::ring::{action, kind};
 

@@ -17,9 +17,10 @@ mod tracking;
 mod weak_references;
 
 use crate::arch::{Call, Registers, Returned};
-use crate::core::keeping_errno;
+use crate::core::held::Held;
 use crate::core::process;
-use crate::core::thread::{Held, Thread};
+use crate::core::thread::Thread;
+use crate::core::unnoticed;
 use abi::Abi;
 use cache::Cache;
 use encode::Encoder;
@@ -108,9 +109,8 @@ fn intercept(call: Call, symbol: &Symbol, planned: impl Planned) -> Returned {
         if plan.role == Role::Prepare { prepared_traffic(&thread, plan) } else { Traffic::Nothing };
     let may_fold = matches!(plan.role, Role::Poll | Role::Clock) && !thread.every_call;
     thread.write_enter(if may_fold { kind::POLL } else { kind::EVENT }, enter);
-    if plan.role == Role::Frees {
-        tracking::before_free(arguments.general());
-    }
+    let freed =
+        if plan.role == Role::Frees { tracking::Freed::by(arguments.general()) } else { None };
     drop(thread);
     if plan.role == Role::Abort {
         // Some launchers answer it with SIGKILL, and the process never gets to exit.
@@ -126,6 +126,9 @@ fn intercept(call: Call, symbol: &Symbol, planned: impl Planned) -> Returned {
     if may_fold && plan.is_idle(call, returned) {
         thread.writer.event(action::LEAVE_IDLE, delta);
         return returned;
+    }
+    if succeeded && let Some(freed) = freed {
+        freed.forget();
     }
     if plan.tracks && succeeded {
         tracking::after_success(arguments.general());
@@ -215,8 +218,7 @@ fn is_callback(thread: &mut Thread, symbol: &Symbol, return_address: u64) -> boo
             .map(module_of)
             .contains(&module);
         let exported = process::current().and_then(|process| process.page().modules.get(module));
-        let path =
-            keeping_errno(|| exported.map(|module| module.path.to_vec())).unwrap_or_default();
+        let path = unnoticed(|| exported.map(|module| module.path.to_vec())).unwrap_or_default();
         let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
         *slot =
             (return_address, !is_ours && !LIBRARIES.iter().any(|prefix| name.starts_with(prefix)));

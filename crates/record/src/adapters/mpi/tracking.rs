@@ -8,7 +8,7 @@ use super::abi::pmpi;
 use super::cache::datatype_size;
 use super::lengths::Arguments;
 use super::objects::{Group, Origin, Ranks, change, objects};
-use crate::core::{keeping_errno, process};
+use crate::core::{process, unnoticed};
 use parlens_channel::{launch, stable_hash};
 use parlens_mpi::arguments::Scope;
 use parlens_mpi::{Kind, Role, Traffic};
@@ -20,11 +20,24 @@ pub fn is_running() -> bool {
     process::current().is_some_and(|process| process.page().world_size.load(Acquire) != 0)
 }
 
-#[cold]
-pub fn before_free(arguments: Arguments) {
-    // Afterwards would be too late: another thread might be given the same value at once.
-    if let Some(key) = arguments.scope_handle() {
-        change(|objects| drop(objects.scopes.remove(&key)));
+/// An object that is being freed. Its attributes' callbacks can still use it.
+pub struct Freed((Kind, u64), Arc<Ranks>);
+
+impl Freed {
+    #[cold]
+    pub fn by(arguments: Arguments) -> Option<Self> {
+        let key = arguments.scope_handle()?;
+        Some(Self(key, objects().scopes.get(&key)?.clone()))
+    }
+
+    /// Another thread may have been given the same handle already.
+    #[cold]
+    pub fn forget(self) {
+        change(|objects| {
+            if objects.scopes.get(&self.0).is_some_and(|current| Arc::ptr_eq(current, &self.1)) {
+                objects.scopes.remove(&self.0);
+            }
+        });
     }
 }
 
@@ -38,7 +51,7 @@ pub fn after_prepare(arguments: Arguments, traffic: Traffic) {
 #[cold]
 #[inline(never)]
 pub fn after_success(arguments: Arguments) {
-    keeping_errno(|| {
+    unnoticed(|| {
         if arguments.plan().role == Role::Init {
             return initialised(arguments);
         }
@@ -83,21 +96,23 @@ fn made(arguments: Arguments, kind: Kind, handle: u64) {
 
 fn initialised(arguments: Arguments) {
     let abi = arguments.abi;
-    let plain = |comm, key, world_ranks| {
+    // Every rank has its own `MPI_COMM_SELF`, whose children must not share their keys.
+    let own_births = (u64::from(measure(abi.world).rank) + 1) << 32;
+    let plain = |comm, key, births: u64, world_ranks| {
         let scope = Scope { key, ..measure(comm) };
         let ranks = Ranks {
             scope,
             indegree: 0,
             dims: 0,
             origin: Origin::World,
-            children: 0.into(),
+            children: births.into(),
             world_ranks,
         };
         ((Kind::Comm, comm), Arc::new(ranks))
     };
     let both = [
-        plain(abi.world, Scope::WORLD_KEY, None),
-        plain(abi.own, Scope::SELF_KEY, Some(Arc::default())),
+        plain(abi.world, Scope::WORLD_KEY, 0, None),
+        plain(abi.own, Scope::SELF_KEY, own_births, Some(Arc::default())),
     ];
     join_job(Group::world(abi, Origin::World));
     change(|objects| objects.scopes.extend(both));

@@ -4,8 +4,8 @@
 //! functions weakly and tests their addresses. The loader has bound those references to us, so
 //! each that would have been null without us is set back to null.
 
-use crate::core::keeping_errno;
 use crate::core::next::{self, Library};
+use crate::core::unnoticed;
 use libc::{Elf64_Phdr, Elf64_Rela, Elf64_Sym, dl_phdr_info};
 use rustix::mm::{MprotectFlags, mprotect};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -31,7 +31,12 @@ struct Reference {
 /// Cheap unless a library has been loaded since the last call.
 #[cold]
 pub fn restore() {
-    keeping_errno(|| {
+    static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
+    let loads = next::loads();
+    if LOADS_SEEN.swap(loads, Relaxed) == loads {
+        return;
+    }
+    unnoticed(|| {
         let mut references: Vec<Reference> = Vec::new();
         // SAFETY: `references` outlives the iteration.
         unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut references).cast()) };
@@ -46,16 +51,9 @@ pub fn restore() {
 }
 
 unsafe extern "C" fn collect(info: *mut dl_phdr_info, _: usize, references: *mut c_void) -> c_int {
-    static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
-    // SAFETY: the loader passes a valid record, and `references` is the vector in `restore`.
-    let (info, references) = unsafe { (&*info, &mut *references.cast()) };
-    // SAFETY: as above. The executable comes first, and has no name.
-    let is_first = unsafe { *info.dlpi_name } == 0;
-    if is_first && LOADS_SEEN.swap(info.dlpi_adds, Relaxed) == info.dlpi_adds {
-        return 1;
-    }
-    // SAFETY: the library stays loaded while the loader iterates.
-    unsafe { add_references(info, references) };
+    // SAFETY: the loader passes a valid record of a library that stays loaded while it iterates,
+    // and `references` is the vector in `restore`.
+    unsafe { add_references(&*info, &mut *references.cast()) };
     0
 }
 

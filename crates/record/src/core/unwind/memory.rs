@@ -17,3 +17,11 @@ impl Memory {
         (rustix::io::pread(self.0.as_ref()?, buffer, address) == Ok(wanted)).then_some(())
     }
 }
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some(file) = self.0.take() {
+            crate::core::unnoticed(|| drop(file));
+        }
+    }
+}

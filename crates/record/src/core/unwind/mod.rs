@@ -11,6 +11,7 @@ mod rule;
 
 pub use modules::{module_count, note_unload, unloads};
 
+use super::side_stack::SideStack;
 use super::sites::CHECKS_PER_PATH;
 use crate::arch::Registers;
 use memory::Memory;
@@ -56,6 +57,7 @@ pub struct Unwound<'a> {
 }
 
 pub struct Unwinder {
+    side_stack: SideStack,
     context: Context,
     scratch: Scratch,
     record: [u64; 1 + MAX_FRAMES],
@@ -112,8 +114,10 @@ impl Unwinder {
     }
 
     pub fn frame_at(&mut self, address: u64) -> Frame {
-        let module = modules::find(address, &mut Memory::default(), &mut self.scratch);
-        module.map_or(Frame::UNKNOWN, |module| module.frame(address))
+        let module = self
+            .side_stack
+            .run(|| modules::find(address, &mut Memory::default(), &mut self.scratch));
+        module.flatten().map_or(Frame::UNKNOWN, |module| module.frame(address))
     }
 
     pub fn unwind(&mut self, from: Registers, start: Start, stack: &Range<u64>) -> Unwound<'_> {
@@ -134,10 +138,12 @@ impl Unwinder {
         for depth in 0..MAX_FRAMES - 1 {
             let slot = &mut self.rules[(address ^ address >> 12) as usize % CACHED_RULES];
             if slot.0 != address || address == 0 {
-                *slot = (
-                    address,
-                    Rule::find(address, &mut walk.memory, &mut self.scratch, &mut self.context),
-                );
+                self.side_stack.run(|| {
+                    *slot = (
+                        address,
+                        Rule::find(address, &mut walk.memory, &mut self.scratch, &mut self.context),
+                    )
+                });
             }
             let rule = slot.1;
             starts_in_recorder |= depth == 0 && rule.is_recorder;

@@ -87,6 +87,7 @@ fn known() -> impl Iterator<Item = &'static Module> {
     MODULES[..module_count()].iter().rev().filter_map(OnceLock::get)
 }
 
+#[inline(never)]
 pub fn find(address: u64, memory: &mut Memory, scratch: &mut Scratch) -> Option<&'static Module> {
     let mut candidates = known().filter(|module| module.code.contains(&address));
     candidates

@@ -64,6 +64,7 @@ pub struct Rule {
 
 impl Rule {
     #[cold]
+    #[inline(never)]
     pub fn find(
         address: u64,
         memory: &mut Memory,

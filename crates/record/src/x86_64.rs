@@ -1,4 +1,4 @@
-//! Everything that is particular to the processor: entry stubs, the thread-local word and registers.
+//! Everything that is particular to the processor: entry stubs, the two thread-local words and registers.
 
 use std::arch::{asm, global_asm, naked_asm};
 
@@ -31,37 +31,39 @@ global_asm!(
     ".balign 8",
     ".globl parlens_thread",
     ".hidden parlens_thread",
-    "parlens_thread: .zero 8",
+    "parlens_thread: .zero 16",
     ".text",
 );
 
 #[inline(always)]
-pub fn thread_word() -> usize {
+pub fn thread_word<const WORD: usize>() -> usize {
     let word;
     // SAFETY: reads this thread's own word.
     unsafe {
         asm!(
-            "mov {0}, [rip + parlens_thread@GOTTPOFF]",
-            "mov {0}, fs:[{0}]",
-            out(reg) word,
-            options(nostack, preserves_flags),
-        );
+                   "mov {0}, [rip + parlens_thread@GOTTPOFF]",
+                   "mov {0}, fs:[{0} + {1}]",
+                   out(reg) word,
+        const 8 * WORD,
+                   options(nostack, preserves_flags),
+               );
     }
     word
 }
 
 /// Also a compiler barrier, so that a signal handler which sees the word sees all earlier writes.
 #[inline(always)]
-pub fn set_thread_word(word: usize) {
+pub fn set_thread_word<const WORD: usize>(word: usize) {
     // SAFETY: writes this thread's own word.
     unsafe {
         asm!(
-            "mov {0}, [rip + parlens_thread@GOTTPOFF]",
-            "mov fs:[{0}], {1}",
-            out(reg) _,
-            in(reg) word,
-            options(nostack, preserves_flags),
-        );
+                   "mov {0}, [rip + parlens_thread@GOTTPOFF]",
+                   "mov fs:[{0} + {2}], {1}",
+                   out(reg) _,
+                   in(reg) word,
+        const 8 * WORD,
+                   options(nostack, preserves_flags),
+               );
     }
 }
 

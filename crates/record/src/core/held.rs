@@ -1,7 +1,7 @@
 //! Who may use a thread's state, from its creation to its end.
 //!
-//! The thread-local word points to the state. Whoever uses it marks the word and clears the mark
-//! afterwards, so a signal handler, or a hook that our own work sets off, leaves the state alone.
+//! A thread-local word points to the state. Whoever uses it puts a mark there instead, and the pointer
+//! back afterwards, so a signal handler, or a hook that our own work sets off, leaves the state alone.
 
 use super::process::{self, Process};
 use super::thread::Thread;
@@ -22,8 +22,11 @@ use std::ops::{Deref, DerefMut, Range};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+/// The two thread-local words: the one that is marked, and one that always has the pointer.
+const ACCESS: usize = 0;
+const POINTER: usize = 1;
 const UNSEEN: usize = 0;
-/// Added to the pointer while the state is in use. Alone: ended, or not to be recorded.
+/// Ended, or not to be recorded. While the state is in use, it is added to the user's stack pointer.
 const UNAVAILABLE: usize = 1;
 const PAGE: usize = 4096;
 
@@ -32,8 +35,6 @@ const PAGE: usize = 4096;
 pub struct Claim {
     /// The ring is this process's, and not its parent's.
     is_own: bool,
-    /// The stack pointer of the last code to take the state.
-    holder: u64,
 }
 
 /// Sole use of the current thread's state.
@@ -43,26 +44,22 @@ impl Held {
     /// Adopts a thread whose start was not seen.
     #[inline(always)]
     pub fn current() -> Option<Self> {
-        Self::existing().or_else(|| if thread_word() == UNSEEN { begin(None) } else { None })
+        Self::existing()
+            .or_else(|| if thread_word::<ACCESS>() == UNSEEN { begin(None) } else { None })
     }
 
     #[inline(always)]
     pub fn existing() -> Option<Self> {
-        let word = thread_word();
+        let word = thread_word::<ACCESS>();
         if word & UNAVAILABLE != 0 {
             return if word == UNAVAILABLE { None } else { Self::take_over(word, stack_pointer()) };
         }
         let thread = word as *mut Thread;
         // SAFETY: an unmarked word is null, or points to a state that nobody is using.
-        unsafe {
-            if thread.is_null() || !(*thread).claim.is_own {
-                return None;
-            }
-            // Before the mark for a handler that comes just after it, and again in case one came before.
-            (&raw mut (*thread).claim.holder).write_volatile(stack_pointer());
-            set_thread_word(word | UNAVAILABLE);
-            (*thread).claim.holder = stack_pointer();
+        if thread.is_null() || !unsafe { (*thread).claim.is_own } {
+            return None;
         }
+        set_thread_word::<ACCESS>(stack_pointer() as usize + UNAVAILABLE);
         Some(Self(thread))
     }
 
@@ -70,18 +67,15 @@ impl Held {
     /// deeper in the stack than the holder was cannot be running inside it.
     #[cold]
     fn take_over(word: usize, sp: u64) -> Option<Self> {
-        let thread = (word - UNAVAILABLE) as *mut Thread;
+        let (holder, thread) =
+            ((word - UNAVAILABLE) as u64, thread_word::<POINTER>() as *mut Thread);
         // SAFETY: neither field is in flux while the state is held.
         let (claim, stack) = unsafe { (&(*thread).claim, &(*thread).stack) };
-        if !claim.is_own
-            || sp < claim.holder
-            || !stack.contains(&sp)
-            || !stack.contains(&claim.holder)
-        {
+        if !claim.is_own || sp < holder || !stack.contains(&sp) || !stack.contains(&holder) {
             return None;
         }
+        set_thread_word::<ACCESS>(sp as usize + UNAVAILABLE);
         let mut held = Self(thread);
-        held.claim.holder = sp;
         held.note_time();
         held.restart();
         Some(held)
@@ -91,7 +85,7 @@ impl Held {
 impl Drop for Held {
     #[inline(always)]
     fn drop(&mut self) {
-        set_thread_word(self.0 as usize);
+        set_thread_word::<ACCESS>(self.0 as usize);
     }
 }
 
@@ -114,13 +108,13 @@ impl DerefMut for Held {
 }
 
 pub fn ignore_current() {
-    set_thread_word(UNAVAILABLE);
+    set_thread_word::<ACCESS>(UNAVAILABLE);
 }
 
 /// Starts recording the current thread. Its stack is looked up unless it is given.
 #[cold]
 pub fn begin(stack: Option<Range<u64>>) -> Option<Held> {
-    set_thread_word(UNAVAILABLE);
+    set_thread_word::<ACCESS>(UNAVAILABLE);
     let process = process::start()?;
     let held = unnoticed(|| create(process, stack));
     if held.is_none() {
@@ -144,6 +138,7 @@ fn create(process: &'static Process, stack: Option<Range<u64>>) -> Option<Held> 
         let _ = mprotect(memory, PAGE, MprotectFlags::empty());
         let _ = madvise((&raw mut (*thread).claim).cast(), PAGE, Advice::LinuxWipeOnFork);
         (*thread).claim.is_own = true;
+        set_thread_word::<POINTER>(thread as usize);
         (&raw mut (*thread).writer).write(writer);
         Unwinder::initialise(&raw mut (*thread).unwinder);
         let key = END.get_or_init(|| {
@@ -187,7 +182,7 @@ unsafe extern "C" fn end(_: *mut c_void) {
 
 /// A forked child must not write to its parent's ring. `process` is `None` if it could not rejoin.
 pub fn restart_in_child(process: Option<&'static Process>) {
-    let word = thread_word();
+    let word = thread_word::<ACCESS>();
     if word == UNSEEN || word & UNAVAILABLE != 0 {
         return;
     }

@@ -59,7 +59,7 @@ impl Sites {
         if self.applies(path, what, caller) {
             Some(path.site)
         } else {
-            self.find_further(what, caller)
+            self.find_further(what, caller.ip, caller.sp, caller.bp)
         }
     }
 
@@ -72,9 +72,11 @@ impl Sites {
             && unsafe { self.check_list.get_unchecked(range).iter().all(|check| check.holds()) }
     }
 
-    /// Searches the rest of the bucket, and moves what it finds to the front.
+    /// Searches the rest of the bucket, and moves what it finds to the front. The registers come one
+    /// by one, since passing them together would put them in memory on the fast path too.
     #[inline(never)]
-    fn find_further(&mut self, what: u64, caller: Registers) -> Option<u32> {
+    fn find_further(&mut self, what: u64, ip: u64, sp: u64, bp: u64) -> Option<u32> {
+        let caller = Registers { ip, sp, bp };
         let first = self.buckets[bucket(caller)];
         let mut previous = first as usize;
         loop {

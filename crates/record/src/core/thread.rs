@@ -112,13 +112,14 @@ impl Thread {
     #[inline(always)]
     pub fn path_site(&mut self, what: u64, caller: Registers) -> u32 {
         self.forget_unloaded();
-        self.sites.find_path(what, caller).unwrap_or_else(|| self.define_path(what, caller))
+        let Registers { ip, sp, bp } = caller;
+        self.sites.find_path(what, caller).unwrap_or_else(|| self.define_path(what, ip, sp, bp))
     }
 
     #[cold]
     #[inline(never)]
-    fn define_path(&mut self, what: u64, mut caller: Registers) -> u32 {
-        let start = self.writer.ticks();
+    fn define_path(&mut self, what: u64, ip: u64, sp: u64, bp: u64) -> u32 {
+        let (start, mut caller) = (self.writer.ticks(), Registers { ip, sp, bp });
         let site = self.new_site();
         let callee = Open { what, sp: 0, return_address: 0, detail: 0 }.callee();
         let entry = (callee == Callee::Instrumented).then(|| self.unwinder.frame_at(what));

@@ -17,6 +17,8 @@ const EXTRA_ARGUMENTS: usize = 4;
 /// All zeros is outside any binding.
 #[derive(Clone, Copy)]
 pub struct Binding {
+    /// Valid only until it has returned, which `caller` is there to tell.
+    call: Call,
     caller: Registers,
     family: u16,
     /// How many calls were open around it, which tells its own calls from those of a callback.
@@ -44,7 +46,7 @@ pub fn claim(thread: &mut Thread, plan: &Plan, sp: u64) -> Option<Whose> {
         return Some(Whose::Binding);
     }
     binding.is_recorded = true;
-    Some(Whose::Program(binding.caller))
+    Some(Whose::Program(binding.call))
 }
 
 pub extern "C-unwind" fn from_fortran(call: Call, symbol: u32) -> Returned {
@@ -66,7 +68,7 @@ pub extern "C-unwind" fn from_fortran(call: Call, symbol: u32) -> Returned {
     }
     let depth = thread.open.all().len();
     thread.adapters.mpi.binding =
-        Binding { caller, family: plan.family, depth, is_recorded: false };
+        Binding { call, caller, family: plan.family, depth, is_recorded: false };
     drop(thread);
 
     let returned = forward();

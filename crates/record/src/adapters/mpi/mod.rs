@@ -16,7 +16,7 @@ mod statuses;
 mod tracking;
 mod weak_references;
 
-use crate::arch::{Call, Registers, Returned};
+use crate::arch::{Call, Returned};
 use crate::core::held::Held;
 use crate::core::process;
 use crate::core::thread::Thread;
@@ -85,10 +85,10 @@ fn intercept(call: Call, symbol: &Symbol, planned: impl Planned) -> Returned {
         return pass_through(call, symbol, plan.params.len());
     };
     let arguments = Arguments { abi, planned, call };
-    let mut caller = call.caller();
+    let mut programs_call = call;
     if !thread.open.is_empty() || thread.adapters.mpi.binding.is_open() {
-        match whose_call(&mut thread, symbol, caller) {
-            Whose::Program(from) => caller = from,
+        match whose_call(&mut thread, symbol, call) {
+            Whose::Program(outer) => programs_call = outer,
             whose => {
                 drop(thread);
                 return unrecorded(arguments.general(), symbol, whose);
@@ -96,7 +96,7 @@ fn intercept(call: Call, symbol: &Symbol, planned: impl Planned) -> Returned {
         }
     }
 
-    let callee = Callee::Mpi(plan.function);
+    let (callee, caller) = (Callee::Mpi(plan.function), programs_call.caller());
     let mut statuses = Statuses::new();
     statuses.replace_ignored(arguments);
     let site = thread.open_call(callee, caller);
@@ -184,21 +184,22 @@ fn prepared_traffic(thread: &Thread, plan: &Plan) -> Traffic {
 }
 
 enum Whose {
-    /// The program's own call, made from there.
-    Program(Registers),
+    /// The program's own. The call that it made is this one, or that of a Fortran binding.
+    Program(Call),
     /// A Fortran binding's, on its way to the call that the program made.
     Binding,
     Library,
 }
 
 #[inline(never)]
-fn whose_call(thread: &mut Thread, symbol: &Symbol, caller: Registers) -> Whose {
+fn whose_call(thread: &mut Thread, symbol: &Symbol, call: Call) -> Whose {
+    let caller = call.caller();
     let is_inside_mpi = thread.is_inside_mpi(caller.sp);
     if let Some(whose) = fortran::claim(thread, symbol.plan(), caller.sp) {
         return whose;
     }
     let is_hidden = is_inside_mpi && !is_callback(thread, symbol, caller.ip);
-    if is_hidden || !thread.open.can_track_call() { Whose::Library } else { Whose::Program(caller) }
+    if is_hidden || !thread.open.can_track_call() { Whose::Library } else { Whose::Program(call) }
 }
 
 /// Whether a call from inside MPI comes from the program's error handler, attribute callback or

@@ -162,7 +162,11 @@ impl Unwinder {
             self.record[len] = Frame::UNKNOWN.0;
             len += 1;
         }
-        let Walk { checked, used_initial_bp, left_own_stack, .. } = walk;
+        let Walk { mut checked, used_initial_bp, left_own_stack, .. } = walk;
+        if is_whole {
+            // The two outermost return addresses lie in the C library's start-up code, which stays put.
+            checked = checked.saturating_sub(2);
+        }
         Unwound {
             record: &mut self.record[..len],
             depends_on: (!left_own_stack).then_some((&self.checks[..checked], used_initial_bp)),

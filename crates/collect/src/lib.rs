@@ -81,6 +81,8 @@ fn detach(listener: &OwnedFd) -> io::Result<()> {
             libc::signal(signal, libc::SIG_IGN);
         }
     }
+    // Each thread would otherwise clear, and hold, 2 MB pages that it hardly uses.
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     Ok(())

@@ -68,7 +68,8 @@ impl Log {
             ),
         };
         file.write_all_at(&self.unwritten, self.written as u64)?;
-        self.written += std::mem::take(&mut self.unwritten).len();
+        self.written += self.unwritten.len();
+        self.unwritten.clear();
         Ok(())
     }
 

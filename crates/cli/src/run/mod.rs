@@ -41,7 +41,7 @@ pub struct Options {
     /// Past this size, as in 500M, keep totals in place of events [default: 2 GiB a node]
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
     max_size: Option<u64>,
-    /// Samples per second of CPU time; 0 takes none [default: 499 for a second, then up to 250]
+    /// Samples per second of CPU time; 0 takes none [default: 499 at first, then up to 250]
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(..=10_000))]
     sample_rate: Option<u32>,
     /// The launcher or the program, and its arguments

@@ -33,6 +33,8 @@ const TIMER_PERIOD: u32 = 4_000_000;
 /// A prime, so that no loop is likely to keep step with it. It is also how many samples perf takes
 /// before it hands over to the timer.
 const USUAL_PERF_RATE: u32 = 499;
+/// One that lands inside a call shows nothing, and brings the handover this much nearer.
+const WASTED_SAMPLE: u32 = 8;
 const PAGE: usize = 4096;
 const SIGNAL_STACK_BYTES: usize = 256 * 1024;
 /// Our handler's own frames, above what the kernel puts on the stack.
@@ -174,6 +176,9 @@ fn take_sample(registers: Registers, weigh: fn(&mut Sampler) -> u64) {
     ring.signals.fetch_add(1, Relaxed);
     // Generated code or endless unloading can make each unwind slow; the program must not pay for it.
     let elapsed = start.saturating_sub(ring.started_at.load(Relaxed));
+    if thread.open.innermost_call().is_some() && thread.sampler.perf_samples_left > WASTED_SAMPLE {
+        thread.sampler.perf_samples_left -= WASTED_SAMPLE;
+    }
     let weight = weigh(&mut thread.sampler);
     if weight > 0 && thread.sampler.ticks_spent < FREE_TICKS + elapsed / MOST_SHARE {
         thread.sample(registers, weight);

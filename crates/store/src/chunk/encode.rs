@@ -5,8 +5,8 @@ use crate::definition::Stamp;
 use parlens_model::{SiteId, StackId};
 use parlens_varint::{MAX_LEN, push, push_bytes};
 
-/// Small enough that a decoded chunk stays in a core's own cache.
-const FULL_EVENTS: usize = 32 * 1024;
+/// Larger chunks are quicker to write, and smaller ones to read, as they stay in the cache.
+const FULL_EVENTS: usize = 96 * 1024;
 const FULL_OTHER_BYTES: usize = 512 * 1024;
 
 /// An entry of the current chunk's dictionary. The default is none.

@@ -86,7 +86,7 @@ impl Row {
 pub fn render(rows: &[Row]) -> Table {
     let mut table = Table::new();
     table
-        .load_preset(presets::ASCII_MARKDOWN)
+        .load_style(presets::ASCII_MARKDOWN)
         .set_header(["measure", "ours", "peer", "ratio", "target", "result"])
         .add_rows(rows.iter().map(Row::cells));
     for numeric in [1, 3] {

@@ -189,13 +189,18 @@ impl Node {
         }
     }
 
+    /// Returns the value that `writes_done` reaches once everything so far is written.
+    pub fn request_write(&self) -> u64 {
+        self.update(|state| {
+            state.writes_requested += 1;
+            state.writes_requested
+        })
+    }
+
     /// Has the writer write everything, and waits until it has, or for `patience`.
     pub fn write_now(&self, patience: Duration) {
         let deadline = Instant::now() + patience;
-        let ticket = self.update(|state| {
-            state.writes_requested += 1;
-            state.writes_requested
-        });
+        let ticket = self.request_write();
         let mut state = self.state.lock();
         while state.writes_done < ticket && !state.is_stalled() && Instant::now() < deadline {
             self.changed.wait_for(&mut state, STALL / 20);

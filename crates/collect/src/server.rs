@@ -65,10 +65,7 @@ pub fn run(node: &Arc<Node>, listener: OwnedFd) -> io::Result<()> {
     }
     drop(listener);
     let deadline = Instant::now() + LAST_WRITE;
-    let ticket = node.update(|state| {
-        state.writes_requested += 1;
-        state.writes_requested
-    });
+    let ticket = node.request_write();
     node.changed.wait_while_until(
         &mut node.state.lock(),
         |state| state.writes_done < ticket,

@@ -6,7 +6,7 @@ pub mod next;
 pub mod open_calls;
 pub mod process;
 pub mod sampler;
-pub mod side_stack;
+mod side_stack;
 mod sites;
 pub mod thread;
 pub mod unwind;

@@ -2,6 +2,8 @@
 
 use std::arch::{asm, global_asm, naked_asm};
 
+pub const PAGE: usize = 4096;
+
 pub const STACK_POINTER: gimli::Register = gimli::X86_64::RSP;
 pub const FRAME_POINTER: gimli::Register = gimli::X86_64::RBP;
 pub const RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;

@@ -8,7 +8,7 @@ use super::thread::Thread;
 use super::unnoticed;
 use super::unwind::Unwinder;
 use super::writer::Writer;
-use crate::arch::{set_thread_word, stack_pointer, thread_word};
+use crate::arch::{PAGE, set_thread_word, stack_pointer, thread_word};
 use parlens_channel::page::Flag;
 use parlens_channel::ring::Ring;
 use parlens_channel::shared::Shared;
@@ -28,7 +28,6 @@ const POINTER: usize = 1;
 const UNSEEN: usize = 0;
 /// Ended, or not to be recorded. While the state is in use, it is added to the user's stack pointer.
 const UNAVAILABLE: usize = 1;
-const PAGE: usize = 4096;
 
 /// A page of its own, which the kernel clears in a child of any kind of fork.
 #[repr(C, align(4096))]

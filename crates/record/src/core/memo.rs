@@ -59,8 +59,7 @@ impl Memo {
     pub fn action(&mut self, key: impl Key) -> Result<u32, u32> {
         let mut hash = Hash { value: 0, words: 0 };
         key.walk(&mut hash).ok_or(action::ONCE)?;
-        let slot = (hash.value.wrapping_mul(0x9e37_79b9_7f4a_7c15)
-            >> (64 - action::REMEMBERED.ilog2())) as usize;
+        let slot = super::slot::<{ action::REMEMBERED }>(hash.value);
         match key.walk(&mut &self.slots[slot][..]) {
             Some(()) => Ok(action::FIRST_REMEMBERED + slot as u32),
             None => self.look_next_door(key, slot),

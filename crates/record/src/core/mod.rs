@@ -12,6 +12,12 @@ pub mod thread;
 pub mod unwind;
 pub mod writer;
 
+/// Where `key` goes in a table whose size is a power of two.
+#[inline(always)]
+pub fn slot<const SLOTS: usize>(key: u64) -> usize {
+    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize
+}
+
 unsafe extern "C-unwind" {
     fn pthread_setcancelstate(state: i32, old: *mut i32) -> i32;
 }

@@ -126,7 +126,7 @@ impl Process {
 
 /// The recorder may lie on a file system that later stalls, so none of it is left to load on demand.
 fn load_own_pages() {
-    for page in next::own_image().step_by(4096) {
+    for page in next::own_image().step_by(crate::arch::PAGE) {
         // SAFETY: all of it is mapped.
         unsafe { (page as *const u8).read_volatile() };
     }

@@ -3,7 +3,7 @@
 //! A CPU timer costs next to nothing, since it rides on the kernel's tick, and it sees time in the
 //! kernel too: its signal comes as the thread returns to the code that made the system call or the
 //! page fault. But it is no faster than that tick. So a perf event, which takes an interrupt of its
-//! own, samples user code for a thread's first second, or for good if a rate is asked for or there is
+//! own, samples user code for up to a thread's first second, or for good if a rate is asked for or there is
 //! no timer. Meanwhile the timer samples only the kernel. Each sample carries the time it stands for.
 //!
 //! The signal is `SIGURG`, which is ignored by default, so one that outlives our handler does no
@@ -14,7 +14,7 @@ use super::next::Next;
 use super::process::{self, Process};
 use super::thread::Thread;
 use super::unnoticed;
-use crate::arch::Registers;
+use crate::arch::{PAGE, Registers};
 use parlens_channel::page::Flag;
 use parlens_channel::sampling;
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
@@ -35,8 +35,9 @@ const TIMER_PERIOD: u32 = 4_000_000;
 const USUAL_PERF_RATE: u32 = 499;
 /// One that lands inside a call shows nothing, and brings the handover this much nearer.
 const WASTED_SAMPLE: u32 = 8;
-const PAGE: usize = 4096;
 const SIGNAL_STACK_BYTES: usize = 256 * 1024;
+const NO_STACK: libc::stack_t =
+    libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
 /// Our handler's own frames, above what the kernel puts on the stack.
 const HANDLER_BYTES: usize = 4096;
 /// Ticks of sampling that are always allowed (some 50 ms), and the share of all time after that.
@@ -196,7 +197,7 @@ pub fn fits(stack_bytes: usize) -> bool {
 
 /// The system call itself: the C library's function is one that we intercept.
 unsafe fn signal_stack(new: *const libc::stack_t) -> libc::stack_t {
-    let mut old = libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+    let mut old = NO_STACK;
     // SAFETY: `new` is null or valid, by the caller's promise.
     unsafe { libc::syscall(libc::SYS_sigaltstack, new, &mut old) };
     old
@@ -360,11 +361,7 @@ impl Sampler {
         // SAFETY: valid arguments.
         unsafe {
             if self.owns(&signal_stack(null())) {
-                signal_stack(&libc::stack_t {
-                    ss_sp: null_mut(),
-                    ss_flags: libc::SS_DISABLE,
-                    ss_size: 0,
-                });
+                signal_stack(&NO_STACK);
             }
         }
     }

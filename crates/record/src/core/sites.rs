@@ -4,6 +4,7 @@
 //! filed under its return address and stack pointer together with those words, and it applies
 //! again whenever they all still hold. That costs one comparison for each frame, and is exact.
 
+use super::slot;
 use super::unwind::Check;
 use crate::arch::Registers;
 use parlens_channel::ring::{MAX_FRAMES, action};
@@ -39,11 +40,6 @@ pub struct Sites {
     function_slots: [(u64, u32); FUNCTION_SLOTS],
     path_list: [Path; MAX_PATHS],
     check_list: [Check; MAX_CHECKS],
-}
-
-#[inline(always)]
-fn slot<const SLOTS: usize>(key: u64) -> usize {
-    (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize
 }
 
 #[inline(always)]

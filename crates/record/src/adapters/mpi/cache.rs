@@ -2,7 +2,7 @@
 
 use super::abi::{Abi, pmpi};
 use super::objects::{self, Ranks, objects};
-use crate::core::unnoticed;
+use crate::core::{slot, unnoticed};
 use parlens_mpi::Kind;
 use parlens_mpi::arguments::Scope;
 use parlens_mpi::handles::{Handle, predefined};
@@ -28,8 +28,7 @@ pub struct Cache([Entry; SLOTS]);
 impl Cache {
     #[inline(always)]
     pub fn get(&mut self, abi: &Abi, kind: Kind, handle: u64) -> &Entry {
-        let entry = &mut self.0
-            [(handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOTS.ilog2())) as usize];
+        let entry = &mut self.0[slot::<SLOTS>(handle)];
         let stamp = u64::from(objects::version()) << 8 | kind as u64;
         if entry.handle != handle || entry.stamp != stamp {
             fill(entry, abi, kind, handle, stamp);

@@ -11,7 +11,6 @@ use object::elf::{FileHeader64, NT_GNU_BUILD_ID, PT_GNU_EH_FRAME, PT_LOAD, PT_NO
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 use parlens_channel::page::{self, MAX_MODULES};
 use parlens_channel::ring::Frame;
-use parlens_channel::stable_hash;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -130,7 +129,7 @@ fn read_header(start: u64, memory: &mut Memory, header: &mut [u8; HEADER_BYTES])
     let words = header.as_chunks::<8>().0.iter().map(|&word| u64::from_ne_bytes(word));
     let folded = words
         .fold(0u64, |hash, word| (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    Some(stable_hash(folded.to_ne_bytes()))
+    Some(folded)
 }
 
 fn describe(

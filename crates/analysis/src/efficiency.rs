@@ -57,8 +57,7 @@ impl Activity {
                 || node.calls > 0
                     && (node.first_entry >= end
                         || (node.first_entry..=begin).contains(&node.last_exit));
-            let own =
-                Some((tree[path].kind, is_outside)).filter(|&(kind, _)| kind != Kind::Function);
+            let own = Some((tree[path].kind, is_outside)).filter(|&(kind, _)| kind.is_call());
             let around = enclosing[node.parent as usize];
             let time = node.within
                 + node.off_cpu
@@ -66,7 +65,7 @@ impl Activity {
             enclosing.push(around.or(own));
             match around.or(own) {
                 Some((Kind::Mpi, false)) => activity.in_mpi += time,
-                Some((Kind::Blocking, _)) => {
+                Some((Kind::Blocking | Kind::Threading, _)) => {
                     activity.unblocked = activity.unblocked - (time - node.off_cpu)
                 }
                 _ => {}

@@ -13,4 +13,4 @@ pub use efficiency::{Activity, Efficiency};
 pub use profile::{Profile, RankSummary, Region, Times};
 pub use selection::Selection;
 pub use totals::{Spread, Totals};
-pub use tree::{Kind, PathId, Tree};
+pub use tree::{Kind, PathId, Place, Tree};

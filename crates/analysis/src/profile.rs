@@ -36,11 +36,15 @@ pub struct Times {
     pub mpi: Nanos,
     pub blocked: Nanos,
     pub off_cpu: Nanos,
+    pub threading: Nanos,
+    pub gpu_calls: Nanos,
+    /// No part of the total, which is the threads'.
+    pub on_device: Nanos,
 }
 
 impl Times {
     pub fn total(&self) -> Nanos {
-        self.compute + self.mpi + self.blocked + self.off_cpu
+        self.compute + self.mpi + self.blocked + self.off_cpu + self.threading + self.gpu_calls
     }
 }
 
@@ -296,7 +300,10 @@ impl<'a> Profile<'a> {
                 Kind::Mpi => &mut self.times.mpi,
                 Kind::Blocking => &mut self.times.blocked,
                 Kind::OffCpu => &mut self.times.off_cpu,
-                Kind::Function | Kind::NotSampled => &mut self.times.compute,
+                Kind::Function | Kind::Annotation | Kind::NotSampled => &mut self.times.compute,
+                Kind::Threading => &mut self.times.threading,
+                Kind::GpuCall => &mut self.times.gpu_calls,
+                Kind::Kernel | Kind::Copy => &mut self.times.on_device,
             } += time;
             if let Some(source) = share.place.source {
                 *self.lines.entry((path, source)).or_default() += time;

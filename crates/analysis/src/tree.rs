@@ -4,7 +4,7 @@
 //! Stacks, from samples and from calls, add the functions above the outermost instrumented one and
 //! below the innermost.
 
-use parlens_model::{Callee, Definitions, SiteId, Source, StackId, Symbol};
+use parlens_model::{Callee, Class, Definitions, Named, SiteId, Source, StackId, Symbol};
 use rustc_hash::FxHashMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -13,7 +13,7 @@ pub struct PathId(pub(crate) u32);
 impl PathId {
     pub const ROOT: Self = Self(0);
 
-    pub(crate) const fn index(self) -> usize {
+    pub const fn index(self) -> usize {
         self.0 as usize
     }
 }
@@ -22,11 +22,45 @@ impl PathId {
 pub enum Kind {
     Mpi,
     Blocking,
+    /// OpenMP's or pthreads' own time.
+    Threading,
+    GpuCall,
+    Kernel,
+    Copy,
+    Annotation,
     Function,
     /// The thread did not run, and was in no call that we know.
     OffCpu,
     /// Computation that no sample says anything about.
     NotSampled,
+}
+
+impl Kind {
+    fn of(callee: &Callee) -> Self {
+        match callee {
+            Callee::Mpi(_) => Self::Mpi,
+            Callee::Function => Self::Function,
+            Callee::Named(named) => match named.class {
+                Class::Blocking => Self::Blocking,
+                Class::Annotation => Self::Annotation,
+                Class::GpuCall => Self::GpuCall,
+                Class::Kernel => Self::Kernel,
+                Class::Copy => Self::Copy,
+                Class::Function => Self::Function,
+                Class::Mpi => Self::Mpi,
+                Class::Threading => Self::Threading,
+            },
+        }
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Mpi | Self::Blocking | Self::Threading | Self::GpuCall)
+    }
+
+    /// Its time is a GPU's, and no part of the inclusive time of the code that launched it.
+    pub fn is_on_device(self) -> bool {
+        matches!(self, Self::Kernel | Self::Copy)
+    }
 }
 
 pub struct Node<'a> {
@@ -99,7 +133,8 @@ impl<'a> Tree<'a> {
         if let Some(&child) = self.children.get(&(parent, name, kind, call_source)) {
             return child;
         }
-        let is_outermost = self.ancestry(parent).all(|path| self[path].name != name);
+        let is_outermost =
+            kind.is_on_device() || self.ancestry(parent).all(|path| self[path].name != name);
         let child = PathId(self.nodes.len() as u32);
         self.nodes.push(Node {
             parent,
@@ -135,10 +170,15 @@ impl<'a> Tree<'a> {
             self.seen_lines.extend(entry.and_then(|symbol| Some((path, symbol.source.as_ref()?))));
             path
         } else {
-            let caller = self.stack(context, site.stack);
-            let kind =
-                if matches!(site.callee, Callee::Mpi(_)) { Kind::Mpi } else { Kind::Blocking };
-            self.child(caller.path, name, kind, caller.source)
+            let launcher = site.launch.iter().fold(context, |path, &open| self.site(path, open));
+            let caller = self.stack(launcher, site.stack);
+            let source =
+                caller.source.or(self[launcher].call_source.filter(|_| launcher != context));
+            let path = self.child(caller.path, name, Kind::of(&site.callee), source);
+            if let Callee::Named(Named { source: Some(source), .. }) = &site.callee {
+                self.seen_lines.insert(path, source);
+            }
+            path
         };
         let node = &mut self.nodes[path.index()];
         node.is_exact = true;

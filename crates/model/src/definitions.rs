@@ -1,6 +1,7 @@
 //! Everything about a recording but its events.
 
-use crate::{FrameId, LocationId, Nanos, Rank, StackId};
+use crate::gpu::{Device, KernelCounter};
+use crate::{FrameId, LocationId, Nanos, Rank, SiteId, StackId};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::ops::Range;
@@ -17,6 +18,7 @@ pub struct Definitions {
     /// For each instruction, its function and then those inlined there. The first is unknown code.
     pub frames: Vec<Vec<Symbol>>,
     pub nodes: usize,
+    pub devices: Vec<Device>,
     /// Whether any part of the input is missing or unreadable.
     pub is_damaged: bool,
     /// What the input lacks, in sentences.
@@ -43,7 +45,7 @@ impl Definitions {
     pub fn name_of<'a>(&'a self, site: &'a Site) -> &'a str {
         match &site.callee {
             Callee::Mpi(function) => &function.name,
-            Callee::Blocking(name) => name,
+            Callee::Named(named) => &named.name,
             Callee::Function => {
                 let frame = self.frames_of(site.stack).next().unwrap_or(FrameId::UNKNOWN);
                 &self.frames[frame.index()][0].function
@@ -64,6 +66,7 @@ pub struct Process {
     pub ending: Ending,
     /// The first is the thread that it started with.
     pub locations: Vec<LocationId>,
+    pub kernel_counters: Vec<KernelCounter>,
 }
 
 #[derive(Debug, Clone)]
@@ -90,6 +93,20 @@ pub enum Ending {
 #[derive(Debug)]
 pub struct Location {
     pub span: Range<Nanos>,
+    pub kind: LocationKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LocationKind {
+    Thread,
+    /// A GPU's queue, which is idle between its events. A stream whose work overlaps has several
+    /// locations. `device` is a position in `Definitions::devices`.
+    Stream {
+        device: usize,
+        number: u32,
+    },
+    /// Holds annotations that belong to no thread.
+    Ranges,
 }
 
 /// Something that is entered and left, and the path to it.
@@ -97,14 +114,62 @@ pub struct Location {
 pub struct Site {
     pub callee: Callee,
     pub stack: StackId,
+    /// For a GPU's work, the sites that were open as it was launched, outermost first.
+    pub launch: Vec<SiteId>,
 }
 
 #[derive(Debug, Clone)]
 pub enum Callee {
     Mpi(Arc<parlens_mpi::Function>),
-    Blocking(String),
+    Named(Named),
     /// An instrumented function: the innermost frame of the site's stack.
     Function,
+}
+
+/// Something known by its name. The site's stack, if any, is its caller's.
+#[derive(Debug, Clone)]
+pub struct Named {
+    pub name: String,
+    pub class: Class,
+    /// Where it is defined.
+    pub source: Option<Source>,
+}
+
+/// Stored in experiments: add variants at the end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Class {
+    /// A sleep or a blocking call of the C library.
+    Blocking,
+    /// A stretch of code that the program has named.
+    Annotation,
+    /// A call to a GPU's runtime, its driver or its collectives.
+    GpuCall,
+    Kernel,
+    /// A GPU copies or fills memory.
+    Copy,
+    /// A function that another tool has recorded.
+    Function,
+    /// An MPI call whose arguments were not recorded.
+    Mpi,
+    /// A call or construct of OpenMP or pthreads in which none of the program's own code runs.
+    Threading,
+}
+
+impl Callee {
+    /// Whether the thread is outside the program's own code while this is the innermost site.
+    pub fn is_call(&self) -> bool {
+        match self {
+            Self::Mpi(_) => true,
+            Self::Named(named) => named.class.is_call(),
+            Self::Function => false,
+        }
+    }
+}
+
+impl Class {
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Blocking | Self::GpuCall | Self::Mpi | Self::Threading)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

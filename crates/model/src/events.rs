@@ -1,6 +1,6 @@
 //! A stretch of one location's events, complete in itself.
 
-use crate::{Nanos, SiteId, StackId};
+use crate::{LocationId, Nanos, SiteId, StackId};
 use parlens_mpi::Traffic;
 use std::ops::Range;
 
@@ -16,7 +16,8 @@ pub struct Block {
     pub arguments: Vec<u8>,
 }
 
-/// A call's inputs or outputs, as `parlens_mpi::arguments` specifies them. Empty if it has none.
+/// A call's inputs or outputs, as `parlens_mpi::arguments` or [`crate::gpu::Field`] specifies them.
+/// Empty if it has none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Bytes {
     pub start: u32,
@@ -62,6 +63,11 @@ pub enum EventKind {
     },
     /// The thread did not run for this much of the time since the event before.
     OffCpu(Nanos),
+    /// The GPU work just entered was launched by the call that `by` entered at `at`.
+    Launched {
+        by: LocationId,
+        at: Nanos,
+    },
     /// A run of failed polls and clock reads begins: `len` folds from position `first`.
     Folded {
         first: u32,

@@ -2,11 +2,13 @@
 
 mod definitions;
 mod events;
+pub mod gpu;
 mod tally;
 mod units;
 
 pub use definitions::{
-    Callee, Definitions, Ending, Job, Location, Process, Site, Source, Stack, Symbol,
+    Callee, Class, Definitions, Ending, Job, Location, LocationKind, Named, Process, Site, Source,
+    Stack, Symbol,
 };
 pub use events::{Block, Bytes, Event, EventKind, Exit, Fold, Open};
 pub use tally::{Gap, Messages, Renumbering, Samples, Tally, TallyNode};

@@ -201,6 +201,11 @@ fn region_entry<'a>(profile: &Profile, region: &Region<'a>) -> RegionEntry<'a> {
         kind: match region.kind {
             Kind::Mpi => "mpi",
             Kind::Blocking => "blocking",
+            Kind::Threading => "threading",
+            Kind::GpuCall => "gpu_call",
+            Kind::Kernel => "kernel",
+            Kind::Copy => "copy",
+            Kind::Annotation => "annotation",
             Kind::Function => "function",
             Kind::OffCpu | Kind::NotSampled => "other",
         },

@@ -182,7 +182,7 @@ impl Printer<'_> {
                 }
                 return Ok(());
             }
-            EventKind::Transfer(_) => return Ok(()),
+            EventKind::Transfer(_) | EventKind::Launched { .. } => return Ok(()),
         }
         writeln!(out)
     }

@@ -2,7 +2,7 @@
 
 use super::{Detail, name, table};
 use crate::format::{bytes, count, percent, printable, time};
-use parlens_analysis::{Kind, PathId, Profile, Region, Spread};
+use parlens_analysis::{PathId, Profile, Region, Spread};
 use parlens_model::{Nanos, Source};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -42,7 +42,9 @@ pub fn flat(profile: &Profile, detail: Detail) -> String {
     }
     let (regions, sources) = (profile.regions(), profile.sources());
     let is_code = |region: &&Region| {
-        !matches!(region.kind, Kind::Mpi | Kind::Blocking) && region.totals.exclusive > Nanos::ZERO
+        !region.kind.is_call()
+            && !region.kind.is_on_device()
+            && region.totals.exclusive > Nanos::ZERO
     };
     let shown = regions
         .iter()
@@ -97,7 +99,7 @@ fn unnamed_code(profile: &Profile, regions: &[Region]) -> String {
 
 pub fn calls(profile: &Profile, detail: Detail) -> String {
     let regions = profile.regions();
-    let calls = regions.iter().filter(|region| matches!(region.kind, Kind::Mpi | Kind::Blocking));
+    let calls = regions.iter().filter(|region| region.kind.is_call());
     let shown: Vec<&Region> = calls.take(detail.rows(TOP_CALLS)).collect();
     let has_bytes = shown.iter().any(|region| region.moves_data);
     let mut header = time_header(profile, "in calls");

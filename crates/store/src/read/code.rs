@@ -2,7 +2,9 @@
 
 use crate::definition::{CalleeEntry, StackEntry};
 use crate::symbols::Module;
-use parlens_model::{Callee, Definitions, FrameId, Site, SiteId, Stack, StackId, Symbol};
+use parlens_model::{
+    Callee, Class, Definitions, FrameId, Named, Site, SiteId, Stack, StackId, Symbol,
+};
 use parlens_mpi::Function;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -66,7 +68,11 @@ impl Default for Code {
             frames: 1,
             stacks: vec![unknown; 2],
             stack_ids: FxHashMap::from_iter([(unknown, UNKNOWN_STACK)]),
-            sites: vec![Site { callee: Callee::Function, stack: UNKNOWN_STACK }],
+            sites: vec![Site {
+                callee: Callee::Function,
+                stack: UNKNOWN_STACK,
+                launch: Vec::new(),
+            }],
             site_ids: FxHashMap::default(),
         }
     }
@@ -104,7 +110,10 @@ impl Code {
         for (id, callee, stack) in node.sites {
             let (name, callee) = match callee {
                 CalleeEntry::Function => (String::new(), Callee::Function),
-                CalleeEntry::Blocking(name) => (name.clone(), Callee::Blocking(name)),
+                CalleeEntry::Blocking(name) => (
+                    name.clone(),
+                    Callee::Named(Named { name, class: Class::Blocking, source: None }),
+                ),
                 CalleeEntry::Mpi { function } => match functions.get(&function) {
                     Some(function) => (function.name.clone(), Callee::Mpi(function.clone())),
                     None => continue,
@@ -112,7 +121,7 @@ impl Code {
             };
             let stack = numbers.stack(stack);
             let site = *self.site_ids.entry((name, stack)).or_insert_with(|| {
-                self.sites.push(Site { callee, stack });
+                self.sites.push(Site { callee, stack, launch: Vec::new() });
                 SiteId(self.sites.len() as u32 - 1)
             });
             set(&mut numbers.sites, id as usize, site, SiteId::UNKNOWN);

@@ -13,8 +13,8 @@ use clock::ClockMap;
 use code::{Code, Numbers};
 use node::Node;
 use parlens_model::{
-    Block, Callee, Definitions, Location, LocationId, Nanos, Renumbering, SiteId, StackId, Tally,
-    Trace,
+    Block, Callee, Definitions, Location, LocationId, LocationKind, Nanos, Renumbering, SiteId,
+    StackId, Tally, Trace,
 };
 use rayon::prelude::*;
 use std::cell::RefCell;
@@ -118,7 +118,7 @@ impl Experiment {
                     span.end = span.end.max(stream.events_end);
                 }
             }
-            self.definitions.locations.push(Location { span });
+            self.definitions.locations.push(Location { span, kind: LocationKind::Thread });
             self.streams.push(stream);
         }
         for (node, _) in &self.nodes {
@@ -135,9 +135,10 @@ impl Experiment {
         let last = self.nodes[stream.node].0.chunks_of(stream.thread).len().checked_sub(1);
         last.and_then(|last| self.decode(stream, last, &mut block)).is_some_and(|()| {
             block.clip(&(Nanos::MAX..Nanos::MAX));
-            block.open.last().is_some_and(|open| {
-                !matches!(self.definitions.sites[open.site.index()].callee, Callee::Function)
-            })
+            block
+                .open
+                .last()
+                .is_some_and(|open| self.definitions.sites[open.site.index()].callee.is_call())
         })
     }
 

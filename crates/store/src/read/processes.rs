@@ -54,6 +54,7 @@ pub fn select(nodes: &[Node], definitions: &mut Definitions) -> Vec<(usize, u32)
             command: entry.command.clone(),
             ending: entry.ending,
             locations: (first..threads.len() as u32).map(LocationId).collect(),
+            kernel_counters: Vec::new(),
         });
     }
     threads

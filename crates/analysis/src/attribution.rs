@@ -38,16 +38,7 @@ impl Stratum {
 
 /// Returns the path of each of the tally's nodes, and the shares, which add up to all of its time.
 pub fn attribute<'a>(tree: &mut Tree<'a>, tally: &Tally) -> (Vec<PathId>, Vec<Share<'a>>) {
-    let mut paths = vec![PathId::ROOT];
-    let mut shares = Vec::new();
-    let plain =
-        |path, time| Share { place: Place { path, source: None }, time, calls: 0, bytes: 0 };
-    for node in &tally.nodes[1..] {
-        let path = tree.site(paths[node.parent as usize], node.site);
-        shares.push(Share { calls: node.calls, bytes: node.bytes, ..plain(path, Nanos::ZERO) });
-        paths.push(path);
-    }
-
+    let (paths, mut shares) = calls(tree, tally);
     let mut leftovers = vec![Nanos::ZERO; paths.len()];
     for (owner, stratum) in strata(tally) {
         let total = stratum.total();
@@ -82,6 +73,30 @@ pub fn attribute<'a>(tree: &mut Tree<'a>, tally: &Tally) -> (Vec<PathId>, Vec<Sh
         }
     }
     (paths, shares)
+}
+
+/// For a location that is no thread: it has no samples, and is idle between its events.
+pub fn attribute_work<'a>(tree: &mut Tree<'a>, tally: &Tally) -> (Vec<PathId>, Vec<Share<'a>>) {
+    let (paths, mut shares) = calls(tree, tally);
+    for (share, node) in shares.iter_mut().zip(&tally.nodes[1..]) {
+        share.time = node.within;
+    }
+    (paths, shares)
+}
+
+/// The path of each of the tally's nodes, and for all but the root a share with no time.
+fn calls<'a>(tree: &mut Tree<'a>, tally: &Tally) -> (Vec<PathId>, Vec<Share<'a>>) {
+    let (mut paths, mut shares) = (vec![PathId::ROOT], Vec::new());
+    for node in &tally.nodes[1..] {
+        let path = tree.site(paths[node.parent as usize], node.site);
+        shares.push(Share { calls: node.calls, bytes: node.bytes, ..plain(path, Nanos::ZERO) });
+        paths.push(path);
+    }
+    (paths, shares)
+}
+
+fn plain<'a>(path: PathId, time: Nanos) -> Share<'a> {
+    Share { place: Place { path, source: None }, time, calls: 0, bytes: 0 }
 }
 
 /// The outermost function that most of a thread's stacks begin with. Time outside all events is put

@@ -65,7 +65,7 @@ impl Activity {
             enclosing.push(around.or(own));
             match around.or(own) {
                 Some((Kind::Mpi, false)) => activity.in_mpi += time,
-                Some((Kind::Blocking | Kind::Threading, _)) => {
+                Some((Kind::Blocking | Kind::Threading | Kind::GpuCall, _)) => {
                     activity.unblocked = activity.unblocked - (time - node.off_cpu)
                 }
                 _ => {}

@@ -2,6 +2,7 @@
 
 mod attribution;
 mod efficiency;
+mod gpu;
 mod profile;
 mod selection;
 mod tallies;
@@ -10,6 +11,7 @@ mod tree;
 mod unseen;
 
 pub use efficiency::{Activity, Efficiency};
+pub use gpu::{Busy, GpuUse};
 pub use profile::{Profile, RankSummary, Region, Times};
 pub use selection::Selection;
 pub use totals::{Spread, Totals};

@@ -1,13 +1,14 @@
 //! The whole job's profile: each process's shares, summed and compared.
 
 use crate::Selection;
-use crate::attribution::attribute;
+use crate::attribution::{attribute, attribute_work};
 use crate::efficiency::{Activity, Efficiency};
+use crate::gpu::{GpuUse, gpu_uses, kernel_counters};
 use crate::tallies::LocationTally;
 use crate::totals::Totals;
 use crate::tree::{Kind, PathId, Tree};
 use crate::unseen::Unseen;
-use parlens_model::{Ending, Messages, Nanos, Process, Rank, Source, Tally, Trace};
+use parlens_model::{Ending, LocationKind, Messages, Nanos, Process, Rank, Source, Tally, Trace};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -70,8 +71,13 @@ pub struct Profile<'a> {
     pub communication: BTreeMap<(Rank, Option<Rank>), Messages>,
     /// By the power of two that the size does not exceed.
     pub message_sizes: BTreeMap<u64, Messages>,
+    pub gpus: Vec<GpuUse<'a>>,
+    /// By region and counter.
+    pub counters: BTreeMap<&'a str, BTreeMap<&'a str, f64>>,
     pub span: Range<Nanos>,
     pub locations: usize,
+    /// The locations that are threads.
+    pub thread_count: usize,
     pub events: u64,
     pub samples: u64,
     pub totals_from: Option<Nanos>,
@@ -117,9 +123,13 @@ impl<'a> Profile<'a> {
             Efficiency::over_threads(&profile.threads, profile.wall())
         };
 
+        profile.gpus = gpu_uses(trace, selection);
+        profile.counters = kernel_counters(definitions, selection);
+
         let recorded: Nanos = definitions
             .locations
             .iter()
+            .filter(|location| location.kind == LocationKind::Thread)
             .map(|location| location.span.end - location.span.start)
             .sum();
         let per_event = Nanos::from_seconds(definitions.seconds_per_event * profile.events as f64);
@@ -147,7 +157,10 @@ impl<'a> Profile<'a> {
             communication: BTreeMap::new(),
             message_sizes: BTreeMap::new(),
             span: Nanos::MAX..Nanos::ZERO,
+            gpus: Vec::new(),
+            counters: BTreeMap::new(),
             locations: 0,
+            thread_count: 0,
             events: 0,
             samples: 0,
             totals_from: None,
@@ -165,6 +178,10 @@ impl<'a> Profile<'a> {
 
     pub fn totals(&self, path: PathId) -> &Totals {
         &self.paths[path.index()]
+    }
+
+    pub fn moves_data(&self, path: PathId) -> bool {
+        self.tree[path].moves_data || self.totals(path).bytes > 0
     }
 
     /// Each comes after its parent.
@@ -224,7 +241,7 @@ impl<'a> Profile<'a> {
             });
             region.kind = region.kind.min(node.kind);
             region.is_counted |= node.is_exact;
-            region.moves_data |= node.moves_data;
+            region.moves_data |= self.moves_data(path);
             region.is_estimated |=
                 node.is_outermost && !node.is_exact && node.kind == Kind::Function;
             if self.totals(path).exclusive > self.totals(region.heaviest).exclusive {
@@ -244,9 +261,13 @@ impl<'a> Profile<'a> {
     ) {
         let mut own = BTreeMap::<PathId, Totals>::new();
         let mut threads = Vec::new();
-        for location in locations {
-            let paths = self.add_location(process, &location, &mut own);
-            threads.push((location.tally, paths));
+        for (id, location) in process.locations.iter().zip(locations) {
+            let kind = self.tree.definitions.locations[id.index()].kind;
+            let paths = self.add_location(process, kind, &location, &mut own);
+            if kind == LocationKind::Thread {
+                self.thread_count += 1;
+                threads.push((location.tally, paths));
+            }
         }
         let periods =
             threads.iter().map(|(tally, paths)| Activity::period(&self.tree, tally, paths));
@@ -269,10 +290,17 @@ impl<'a> Profile<'a> {
         // Children come after their parents, so from the end each path is whole when it is reached.
         while let Some((path, totals)) = own.pop_last().filter(|&(path, _)| path != PathId::ROOT) {
             let node = &self.tree[path];
-            own.entry(node.parent).or_default().inclusive += totals.inclusive;
+            let parent = own.entry(node.parent).or_default();
+            parent.launched += totals.launched;
+            *if node.kind.is_on_device() { &mut parent.launched } else { &mut parent.inclusive } +=
+                totals.inclusive;
             self.paths[path.index()].add_process(&totals, rank);
-            let inclusive = if node.is_outermost { totals.inclusive } else { Nanos::ZERO };
-            regions.entry(node.name).or_default().add(&Totals { inclusive, ..totals });
+            let inner = Totals { inclusive: Nanos::ZERO, launched: Nanos::ZERO, ..totals };
+            regions.entry(node.name).or_default().add(if node.is_outermost {
+                &totals
+            } else {
+                &inner
+            });
         }
         for (name, totals) in regions {
             self.regions.entry(name).or_default().add_process(&totals, rank);
@@ -282,17 +310,21 @@ impl<'a> Profile<'a> {
     fn add_location(
         &mut self,
         process: &Process,
+        kind: LocationKind,
         location: &LocationTally,
         own: &mut BTreeMap<PathId, Totals>,
     ) -> Vec<PathId> {
         let tally = &location.tally;
-        let (paths, shares) = attribute(&mut self.tree, tally);
+        let divide = if kind == LocationKind::Thread { attribute } else { attribute_work };
+        let (paths, shares) = divide(&mut self.tree, tally);
         for share in shares {
-            let (path, time) = (share.place.path, share.time);
+            // A range that belongs to no thread lies over time that the threads account for.
+            let time = if kind == LocationKind::Ranges { Nanos::ZERO } else { share.time };
+            let path = share.place.path;
             own.entry(path).or_default().add(&Totals {
                 calls: share.calls,
                 bytes: share.bytes,
-                inclusive: time,
+                inclusive: share.time,
                 exclusive: time,
                 ..Totals::default()
             });

@@ -36,6 +36,8 @@ pub struct Totals {
     pub bytes: u64,
     pub inclusive: Nanos,
     pub exclusive: Nanos,
+    /// The time of the kernels and copies that were launched from inside it.
+    pub launched: Nanos,
     pub inclusive_spread: Spread,
     pub exclusive_spread: Spread,
 }
@@ -46,6 +48,7 @@ impl Totals {
             (self.calls.saturating_add(other.calls), self.bytes.saturating_add(other.bytes));
         self.inclusive += other.inclusive;
         self.exclusive += other.exclusive;
+        self.launched += other.launched;
     }
 
     /// `rank` is `None` for a process that is not compared with the others.

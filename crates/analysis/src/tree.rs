@@ -84,7 +84,7 @@ pub struct Place<'a> {
 }
 
 pub struct Tree<'a> {
-    definitions: &'a Definitions,
+    pub definitions: &'a Definitions,
     /// Each comes after its parent.
     pub nodes: Vec<Node<'a>>,
     children: FxHashMap<(PathId, &'a str, Kind, Option<&'a Source>), PathId>,

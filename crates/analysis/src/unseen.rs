@@ -78,7 +78,7 @@ impl<'a> Unseen<'a> {
         }
         if definitions.lost_events > 0 {
             warnings.push(format!(
-                "{} events were lost while the collector was not running.",
+                "{} events were lost while the collector was not running, or by a GPU's runtime.",
                 definitions.lost_events
             ));
         }

@@ -30,6 +30,11 @@ pub unsafe fn forward_from_open_mpi_4(program: &str, settings: &Settings) {
     }
 }
 
+/// Whether a library is a recorder: one that was put on disk, or one in a collector's memory.
+pub fn is_recorder(path: &[u8]) -> bool {
+    path.ends_with(b"/libparlens.so") || path.starts_with(b"/proc/")
+}
+
 /// Programs that only start ranks. They pass the recorder on, and are not recorded themselves.
 pub fn is_launcher(program: &str) -> bool {
     const NAMES: &str = "mpirun mpiexec oshrun shmemrun orterun orted prterun prted prte prun srun \

@@ -8,6 +8,7 @@
 pub mod calls;
 pub mod clock;
 pub mod launch;
+pub mod notes;
 pub mod page;
 pub mod ring;
 pub mod sampling;

@@ -73,7 +73,7 @@ pub mod kind {
     pub const SITE: u8 = 3;
     /// Defines an action as that in its value, with the arguments in its payload.
     pub const ARGUMENTS: u8 = 4;
-    /// Payload: leading bytes of the next `ARGUMENTS`.
+    /// Payload: leading bytes of the next `ARGUMENTS` or `NOTE`.
     pub const PART: u8 = 5;
     /// Payload: the absolute ticks, then the thread's CPU time in nanoseconds.
     pub const TIME: u8 = 6;
@@ -83,6 +83,10 @@ pub mod kind {
     pub const REOPEN: u8 = 8;
     /// The ring goes on at the start of the next segment.
     pub const NEXT: u8 = 9;
+    /// Payload: a [`crate::notes::Note`].
+    pub const NOTE: u8 = 10;
+    /// The innermost call launches GPU work, which will be reported with this record's value.
+    pub const LAUNCH: u8 = 11;
 }
 
 /// From the lowest bit: kind (4), payload bytes (12), action (16), value (32).

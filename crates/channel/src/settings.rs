@@ -21,6 +21,8 @@ pub struct Settings {
     pub sample_rate: Option<u32>,
     /// Bytes for the whole experiment. Zero keeps totals only; `None` is the default for each node.
     pub max_size: Option<u64>,
+    /// The names of those to read over each GPU kernel.
+    pub counters: Vec<String>,
     /// The experiment's folder, or the one to try first if no process has claimed one yet.
     pub folder: PathBuf,
     /// A `parlens` that a node can start as its collector.
@@ -37,7 +39,8 @@ impl Settings {
             (self.launch, self.sample_rate.map(|rate| rate.to_string()).unwrap_or_default());
         let (folder, program) = (to_hex(&self.folder), to_hex(&self.program));
         let (every_call, monotonic) = (self.every_call, self.monotonic_clock);
-        format!("{launch},{every_call},{monotonic},{rate},{max_size},{folder},{program}")
+        let counters = to_hex(self.counters.join(",").as_ref());
+        format!("{launch},{every_call},{monotonic},{rate},{max_size},{counters},{folder},{program}")
     }
 
     pub fn decode(text: &str) -> Option<Self> {
@@ -48,6 +51,11 @@ impl Settings {
             monotonic_clock: fields.next()?.parse().ok()?,
             sample_rate: fields.next()?.parse().ok(),
             max_size: fields.next()?.parse().ok(),
+            counters: from_hex(fields.next()?)?
+                .to_str()?
+                .split_terminator(',')
+                .map(str::to_owned)
+                .collect(),
             folder: from_hex(fields.next()?)?,
             program: from_hex(fields.next()?)?,
         })

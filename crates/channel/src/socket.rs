@@ -34,6 +34,8 @@ pub enum Hello {
     Expect,
     /// From a reader. The collector writes all that it has and hangs up.
     Flush,
+    /// Comes with the ring that the sender's threads share for their notes.
+    Notes,
 }
 
 /// What `parlens run` needs to start the program, or why it cannot be recorded.
@@ -122,7 +124,8 @@ pub fn receive_greeting(connection: impl AsFd) -> Result<(Hello, Option<OwnedFd>
         RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
         _ => None,
     });
-    let hellos = [Hello::Process, Hello::Thread, Hello::Keep, Hello::Expect, Hello::Flush];
+    let hellos =
+        [Hello::Process, Hello::Thread, Hello::Keep, Hello::Expect, Hello::Flush, Hello::Notes];
     Ok((*hellos.get(usize::from(message[0])).ok_or(Errno::PROTO)?, memory))
 }
 

@@ -1,9 +1,9 @@
-//! The node's modules, stacks and sites, which all its processes share.
+//! The node's modules, stacks, names, sites and GPUs, which all its processes share.
 
-use parlens_channel::calls::{BLOCKING, Callee};
+use parlens_channel::calls::{BLOCKING, Callee, Name};
 use parlens_channel::page::ProcessPage;
 use parlens_channel::ring::Frame;
-use parlens_model::{SiteId, StackId};
+use parlens_model::{Class, SiteId, StackId};
 use parlens_store::definition::{CalleeEntry, Definition, StackEntry};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,6 +12,9 @@ const MAX_STACKS: u64 = 1 << 20;
 /// A stack costs about a tenth of this on disk, so stacks take a tenth of a small budget.
 const BUDGET_PER_STACK: u64 = 64;
 const FEWEST_STACKS: u64 = 2048;
+/// A program may number its annotations. Past this many names, new ones are counted together.
+const MAX_ANNOTATIONS: usize = 1 << 14;
+const OTHER_ANNOTATIONS: &[u8] = b"[further ranges]";
 
 /// The node's number for each module of one process, once it has been looked up.
 pub type ModuleIds = FxHashMap<usize, u32>;
@@ -21,7 +24,10 @@ pub struct Catalog {
     modules: FxHashMap<(Vec<u8>, Vec<u8>), u32>,
     stacks: FxHashMap<(StackId, Option<u32>, u64), StackId>,
     max_sample_stacks: usize,
-    sites: FxHashMap<(Callee, StackId), SiteId>,
+    sites: FxHashMap<(Callee, StackId, Vec<SiteId>), SiteId>,
+    names: FxHashMap<Name, String>,
+    annotations: usize,
+    devices: FxHashMap<[u8; 16], u32>,
     functions: FxHashSet<u16>,
     unwritten: Vec<Definition>,
     unwritten_stacks: Vec<StackEntry>,
@@ -71,22 +77,62 @@ impl Catalog {
         ids: &mut ModuleIds,
     ) -> SiteId {
         let stack = self.stack(frames, page, ids, 2 * MAX_STACKS as usize);
-        if let Some(&site) = self.sites.get(&(callee, stack)) {
+        self.site_at(callee, stack, &[])
+    }
+
+    pub fn site_at(&mut self, mut callee: Callee, stack: StackId, launch: &[SiteId]) -> SiteId {
+        if let Callee::Named(name) = &mut callee
+            && name.class() == Class::Annotation
+            && !self.names.contains_key(name)
+        {
+            *name = Name::of(Class::Annotation, OTHER_ANNOTATIONS);
+            self.names.insert(*name, String::from_utf8_lossy(OTHER_ANNOTATIONS).into());
+        }
+        let key = (callee, stack, launch.to_vec());
+        if let Some(&site) = self.sites.get(&key) {
             return site;
         }
-        let Some(entry) = self.describe(callee) else { return SiteId::UNKNOWN };
+        let Some(entry) = self.describe(callee, launch) else { return SiteId::UNKNOWN };
         let site = SiteId(self.sites.len() as u32 + 1);
-        self.sites.insert((callee, stack), site);
+        self.sites.insert(key, site);
         self.define(Definition::Site { id: site.0, callee: entry, stack: stack.0 });
         site
     }
 
-    fn describe(&mut self, callee: Callee) -> Option<CalleeEntry> {
+    pub fn add_name(&mut self, name: Name, text: &[u8]) {
+        let is_annotation = name.class() == Class::Annotation;
+        if !self.names.contains_key(&name) && (!is_annotation || self.annotations < MAX_ANNOTATIONS)
+        {
+            self.annotations += usize::from(is_annotation);
+            self.names.insert(name, String::from_utf8_lossy(text).into());
+        }
+    }
+
+    pub fn text_of(&self, name: Name) -> &str {
+        self.names.get(&name).map_or("[unknown]", String::as_str)
+    }
+
+    /// The node's number for a GPU, and whether it is new.
+    pub fn device(&mut self, uuid: [u8; 16], name: &[u8]) -> (u32, bool) {
+        let new = self.devices.len() as u32;
+        let id = *self.devices.entry(uuid).or_insert(new);
+        if id == new {
+            self.define(Definition::Device { id, name: String::from_utf8_lossy(name).into() });
+        }
+        (id, id == new)
+    }
+
+    fn describe(&mut self, callee: Callee, launch: &[SiteId]) -> Option<CalleeEntry> {
+        let named = |name: &str, class| {
+            let launch = launch.iter().map(|site| site.0).collect();
+            CalleeEntry::Named { name: name.into(), class, launch }
+        };
         Some(match callee {
             Callee::Instrumented => CalleeEntry::Function,
             Callee::Blocking(position) => {
-                CalleeEntry::Blocking((*BLOCKING.get(usize::from(position))?).into())
+                named(BLOCKING.get(usize::from(position))?, Class::Blocking)
             }
+            Callee::Named(name) => named(self.text_of(name), name.class()),
             Callee::Mpi(position) => {
                 let function = parlens_mpi::functions().get(usize::from(position))?;
                 if self.functions.insert(position) {

@@ -8,6 +8,7 @@
 //! |---|---|---|
 //! | `server` | accepts processes and threads, and notices deaths | no |
 //! | `worker`, one for each process | drains rings, and encodes | no |
+//! | `gpu::sensors`, one for each GPU in use | reads its power, clocks and memory | no |
 //! | `writer` | claims the folder, writes, and closes the experiment | yes |
 //! | `guests`, one for each `parlens` command | hands out the recorder, and waits for the writer | yes |
 
@@ -15,9 +16,11 @@ mod actions;
 mod budget;
 mod catalog;
 mod clock;
+mod gpu;
 mod guests;
 mod node;
 mod polls;
+mod ring_reader;
 mod server;
 mod staging;
 mod stream;

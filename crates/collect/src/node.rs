@@ -8,6 +8,7 @@ use parlens_channel::Settings;
 use parlens_channel::clock::Clock;
 use parlens_store::definition::Definition;
 use parlens_store::totals::Totals;
+use rustc_hash::FxHashSet;
 use rustix::fd::OwnedFd;
 use rustix::net::SendFlags;
 use std::path::PathBuf;
@@ -69,7 +70,7 @@ pub struct State {
     pub keeper: Option<Arc<OwnedFd>>,
     pub undelivered: String,
     topics: Vec<Topic>,
-    has_left_processes_out: bool,
+    warnings: FxHashSet<String>,
 }
 
 /// The user is told of each at most once.
@@ -172,10 +173,9 @@ impl Node {
         }
     }
 
-    pub fn note_process_left_out(&self) {
-        if !std::mem::replace(&mut self.state.lock().has_left_processes_out, true) {
-            let text =
-                "After events had given way to totals, short processes without MPI were left out.";
+    /// Adds a sentence to the report, once.
+    pub fn warn(&self, text: &str) {
+        if self.state.lock().warnings.insert(text.into()) {
             self.define(Definition::Warning(text.into()));
         }
     }

@@ -118,10 +118,13 @@ impl Server<'_> {
     fn greeted(&mut self, pid: u32, hello: Hello, memory: Option<OwnedFd>, connection: OwnedFd) {
         match (hello, memory) {
             (Hello::Process, Some(memory)) => self.add_process(pid, &memory),
-            (Hello::Thread, Some(memory)) => {
+            (Hello::Thread | Hello::Notes, Some(memory)) => {
                 let watched = self.lives.get(&pid).and_then(|life| life.watched.as_ref());
                 if let (Some(watched), Ok(ring)) = (watched, Shared::map(memory)) {
-                    watched.add_thread(self.node.new_thread_id(), ring);
+                    watched.add_ring(
+                        (hello == Hello::Thread).then(|| self.node.new_thread_id()),
+                        ring,
+                    );
                 }
             }
             (Hello::Expect, _) => {

@@ -1,36 +1,34 @@
 //! Turns one thread's ring into chunks.
-//!
-//! The ring is the program's memory, and a wild store can put anything in it: every length and
-//! position is checked before it is used.
 
 use crate::actions::Actions;
 use crate::clock::Scale;
 use crate::polls::Run;
+use crate::ring_reader::{self, Parts};
 use crate::tools::Tools;
 use parlens_channel::calls::Callee;
-use parlens_channel::ring::{Header, Ring, SEGMENT_WORDS, SEGMENTS, action, as_bytes, kind};
-use parlens_channel::shared::{self, Shared};
+use parlens_channel::notes::Note;
+use parlens_channel::ring::{Header, Ring, action, as_bytes, kind};
+use parlens_channel::shared::Shared;
 use parlens_store::chunk::{Action, Builder};
 use parlens_store::definition::{Definition, Stamp, ThreadEntry};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::rc::Rc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// Shorter absences are interrupts and the error of reading two clocks.
 const SHORTEST_OFF_CPU: Stamp = Stamp(1000);
 /// A thread with no sample for this many periods, or this long, has not been running.
 const SILENT_PERIODS: u64 = 3;
 const SILENT_NS: u64 = 25_000_000;
-const MAX_ARGUMENT_BYTES: usize = 1 << 28;
 
 pub struct Stream {
-    ring: Shared<Ring>,
+    ring: Rc<Shared<Ring>>,
     entry: ThreadEntry,
     goes_on: bool,
     /// The next word to read.
     position: usize,
     ticks: u64,
     actions: Actions,
-    /// Arguments that came ahead of their event.
-    parts: Vec<u8>,
+    parts: Parts,
     /// When the thread's CPU clock was last read, and what it said.
     cpu_reading: (Stamp, u64),
     run: Run,
@@ -47,22 +45,14 @@ impl Stream {
         process: u32,
     ) -> Self {
         let (tid, ticks) = (ring.thread_id.load(Relaxed), ring.started_at.load(Relaxed));
-        let entry = ThreadEntry {
-            id,
-            process,
-            tid,
-            has_ended: false,
-            lost_events: 0,
-            overhead: Stamp(0),
-            signals: 0,
-        };
+        let entry = ThreadEntry { id, process, tid, ..Default::default() };
         if !goes_on {
             tools.define(Definition::Thread(entry.clone()));
         }
         let (parts, cpu_reading, run, mut builder): (_, _, _, Builder) = Default::default();
         builder.restart(tools.scale.stamp(ticks));
         Self {
-            ring,
+            ring: ring.into(),
             entry,
             goes_on,
             position: 0,
@@ -89,24 +79,8 @@ impl Stream {
     }
 
     pub fn drain(&mut self, tools: &mut Tools) {
-        let head =
-            (self.ring.head.load(Acquire).wrapping_sub(self.ring.base.load(Relaxed)) / 8) as usize;
-        // SAFETY: the mapping outlives this call, and the thread writes nothing between our position
-        // and `head`. If a wild store does, the words are still only numbers.
-        let words = unsafe { &*self.ring.words.get() };
-        for _ in 0..SEGMENTS {
-            let segment = self.position / SEGMENT_WORDS;
-            let is_last = head / SEGMENT_WORDS == segment;
-            let end = if is_last { head } else { (segment + 1) * SEGMENT_WORDS };
-            self.read(tools, words.get(self.position..end).unwrap_or_default());
-            if is_last {
-                self.position = head;
-                return;
-            }
-            self.position = end % words.len();
-            self.ring.consumed.0.fetch_add(1, Release);
-            shared::wake(&self.ring.consumed.0);
-        }
+        let ring = Rc::clone(&self.ring);
+        self.position = ring_reader::drain(&ring, self.position, |words| self.read(tools, words));
     }
 
     fn read(&mut self, tools: &mut Tools, mut words: &[u64]) {
@@ -173,30 +147,31 @@ impl Stream {
             }
             (kind::ARGUMENTS, _) => {
                 let plain = self.actions.get(header.value() as usize).action;
-                if self.parts.is_empty() {
-                    self.actions.define(number, plain, bytes);
-                } else {
-                    self.actions.define(
-                        number,
-                        plain,
-                        &[&std::mem::take(&mut self.parts), bytes].concat(),
-                    );
+                self.actions.define(number, plain, &self.parts.joined(bytes));
+            }
+            (kind::PART, _) => self.parts.add(bytes),
+            (kind::NOTE, _) => {
+                if let Some(Note::Name { name, text }) = Note::decode(&self.parts.joined(bytes)) {
+                    tools.node.catalog.lock().add_name(name, text);
                 }
             }
-            (kind::PART, _) if self.parts.len() < MAX_ARGUMENT_BYTES => self.parts.extend(bytes),
+            (kind::LAUNCH, _) => {
+                let (at, open) = (tools.scale.stamp(self.ticks), self.builder.open_sites());
+                tools.launches.add(header.value() as u32, self.entry.id, at, open);
+            }
             (kind::SAMPLE, &[weight, ref frames @ ..]) => {
                 let stack = tools.sample_stack(frames);
                 self.run.end(&mut self.builder);
                 self.builder.sample(tools.scale.stamp(self.ticks), stack, weight);
             }
             (kind::SITE, &[callee, ref frames @ ..]) => {
-                let site = tools.site(Callee::from_code(callee as u32), frames);
+                let site = tools.site(Callee::from_code(callee), frames);
                 self.actions.define(number, Action::Enter(site), &[]);
             }
             (kind::TIME, &[ticks, cpu_ns]) => self.note_cpu_time(tools, ticks, cpu_ns),
             (kind::RESTART, &[ticks, cpu_ns]) => {
                 self.seal(tools, false);
-                self.parts.clear();
+                self.parts = Parts::default();
                 (self.ticks, self.cpu_reading) = (ticks, (tools.scale.stamp(ticks), cpu_ns));
                 self.builder.restart(self.cpu_reading.0);
             }
@@ -228,7 +203,7 @@ impl Stream {
     }
 
     fn is_inside_call(&self, tools: &Tools) -> bool {
-        self.builder.innermost().is_some_and(|site| tools.is_call(site))
+        self.builder.open_sites().next_back().is_some_and(|site| tools.is_call(site))
     }
 
     /// Hands in what has gathered in the last second.

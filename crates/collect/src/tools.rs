@@ -2,20 +2,25 @@
 
 use crate::catalog::ModuleIds;
 use crate::clock::Scale;
+use crate::gpu::launches::{LaunchPath, Launches};
 use crate::node::Node;
-use parlens_channel::calls::Callee;
+use parlens_channel::calls::{Callee, Name};
 use parlens_channel::page::ProcessPage;
 use parlens_model::{Block, Renumbering, SiteId, StackId, Tally};
 use parlens_store::chunk::{Columns, Compressor, Meaning};
 use parlens_store::definition::Definition;
 use parlens_store::totals::Totals;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 pub struct Tools<'a> {
-    pub node: &'a Node,
+    pub node: &'a Arc<Node>,
     page: &'a ProcessPage,
     pub scale: Scale,
     modules: ModuleIds,
     callees: Callees,
+    pub launches: Launches,
+    work_sites: FxHashMap<(Name, Option<LaunchPath>), SiteId>,
     compressor: Compressor,
     block: Block,
     /// Kept back while it is not yet clear that the process is worth the space.
@@ -23,9 +28,20 @@ pub struct Tools<'a> {
 }
 
 impl<'a> Tools<'a> {
-    pub fn new(node: &'a Node, page: &'a ProcessPage, scale: Scale) -> Self {
-        let (modules, callees, compressor, block) = Default::default();
-        Self { node, page, scale, modules, callees, compressor, block, withheld: None }
+    pub fn new(node: &'a Arc<Node>, page: &'a ProcessPage, scale: Scale) -> Self {
+        let (modules, callees, launches, work_sites, compressor, block) = Default::default();
+        Self {
+            node,
+            page,
+            scale,
+            modules,
+            callees,
+            launches,
+            work_sites,
+            compressor,
+            block,
+            withheld: None,
+        }
     }
 
     pub fn withhold(&mut self) {
@@ -52,9 +68,20 @@ impl<'a> Tools<'a> {
 
     pub fn site(&mut self, callee: Callee, frames: &[u64]) -> SiteId {
         let site = self.node.catalog.lock().site(callee, frames, self.page, &mut self.modules);
-        self.callees.0.resize(self.callees.0.len().max(site.index() + 1), None);
-        self.callees.0[site.index()] = Some(callee).filter(|_| site != SiteId::UNKNOWN);
-        site
+        self.callees.add(site, callee)
+    }
+
+    pub fn work_site(&mut self, name: Name, path: Option<LaunchPath>) -> SiteId {
+        *self.work_sites.entry((name, path)).or_insert_with(|| {
+            let (callee, launch) =
+                (Callee::Named(name), path.map(|path| self.launches.sites(path)));
+            let site = self.node.catalog.lock().site_at(
+                callee,
+                StackId::EMPTY,
+                launch.unwrap_or_default(),
+            );
+            self.callees.add(site, callee)
+        })
     }
 
     pub fn sample_stack(&mut self, frames: &[u64]) -> StackId {
@@ -62,7 +89,7 @@ impl<'a> Tools<'a> {
     }
 
     pub fn is_call(&self, site: SiteId) -> bool {
-        self.callees.get(site).is_some_and(|callee| callee != Callee::Instrumented)
+        self.callees.get(site).is_some_and(Callee::is_call)
     }
 
     /// Stores a chunk as it is while there is room, and as totals after that.
@@ -86,6 +113,12 @@ impl<'a> Tools<'a> {
 struct Callees(Vec<Option<Callee>>);
 
 impl Callees {
+    fn add(&mut self, site: SiteId, callee: Callee) -> SiteId {
+        self.0.resize(self.0.len().max(site.index() + 1), None);
+        self.0[site.index()] = Some(callee).filter(|_| site != SiteId::UNKNOWN);
+        site
+    }
+
     fn get(&self, site: SiteId) -> Option<Callee> {
         *self.0.get(site.index())?
     }
@@ -97,5 +130,9 @@ impl Meaning for Callees {
     fn function(&self, site: SiteId) -> Option<&parlens_mpi::Function> {
         let Callee::Mpi(position) = self.get(site)? else { return None };
         parlens_mpi::functions().get(usize::from(position))
+    }
+
+    fn has_fields(&self, site: SiteId) -> bool {
+        matches!(self.get(site), Some(Callee::Named(_)))
     }
 }

@@ -1,5 +1,6 @@
 //! Follows one process from its greeting to its death.
 
+use crate::gpu::Notes;
 use crate::node::{Node, Topic};
 use crate::stream::Stream;
 use crate::tools::Tools;
@@ -38,22 +39,23 @@ pub enum Departure {
 /// What the server and a worker share.
 pub struct Watched {
     pub page: Shared<ProcessPage>,
-    new_threads: Mutex<Vec<(u32, Shared<Ring>)>>,
+    /// Each with its thread's number, or `None` for the ring of notes.
+    new_rings: Mutex<Vec<(Option<u32>, Shared<Ring>)>>,
     /// How, and at how many ticks.
     departure: OnceLock<(Departure, u64)>,
 }
 
 impl Watched {
     pub fn new(page: Shared<ProcessPage>) -> Self {
-        Self { page, new_threads: Mutex::default(), departure: OnceLock::new() }
+        Self { page, new_rings: Mutex::default(), departure: OnceLock::new() }
     }
 
     fn clock(&self) -> Clock {
         if self.page.has(Flag::CounterClock) { Clock::Counter } else { Clock::Monotonic }
     }
 
-    pub fn add_thread(&self, id: u32, ring: Shared<Ring>) {
-        self.new_threads.lock().push((id, ring));
+    pub fn add_ring(&self, thread: Option<u32>, ring: Shared<Ring>) {
+        self.new_rings.lock().push((thread, ring));
         self.page.ring_doorbell();
     }
 
@@ -68,6 +70,7 @@ struct Worker<'a> {
     watched: &'a Watched,
     tools: Tools<'a>,
     streams: Vec<Stream>,
+    notes: Option<Notes>,
     ended_threads: Vec<u32>,
     entry: ProcessEntry,
     published: Option<ProcessEntry>,
@@ -134,7 +137,7 @@ fn describe(page: &ProcessPage, id: u32, pid: u32, parent: Option<u32>) -> Proce
 }
 
 impl<'a> Worker<'a> {
-    fn new(node: &'a Node, watched: &'a Watched, entry: ProcessEntry) -> Self {
+    fn new(node: &'a Arc<Node>, watched: &'a Watched, entry: ProcessEntry) -> Self {
         let mut tools = Tools::new(node, &watched.page, node.clock().scale(watched.clock()));
         if entry.id >= CROWD && !node.keeps_events() {
             tools.withhold();
@@ -144,6 +147,7 @@ impl<'a> Worker<'a> {
             watched,
             tools,
             streams: Vec::new(),
+            notes: None,
             ended_threads: Vec::new(),
             entry,
             published: None,
@@ -167,9 +171,11 @@ impl<'a> Worker<'a> {
                 let killed_at = departure.filter(|_| leaving.is_none()).map(|(_, ticks)| ticks);
                 let ticks = killed_at.unwrap_or(page.left_at.load(Relaxed));
                 self.streams.iter_mut().for_each(|stream| stream.end(&mut self.tools, ticks));
+                self.notes.iter_mut().for_each(|notes| notes.tick(&mut self.tools, true));
             } else if Instant::now() >= tick {
                 let now = self.watched.clock().ticks();
                 self.streams.iter_mut().for_each(|stream| stream.tick(&mut self.tools, now));
+                self.notes.iter_mut().for_each(|notes| notes.tick(&mut self.tools, false));
                 tick = self.node.next_tick();
             }
             self.publish();
@@ -177,7 +183,7 @@ impl<'a> Worker<'a> {
                 self.tools.stop_withholding();
             }
             if departure.is_some() && self.tools.is_withheld() {
-                self.node.note_process_left_out();
+                self.node.warn("After events had given way to totals, short processes without MPI were left out.");
             }
             if departure.is_some() || exit.is_some() {
                 self.retire(departure.is_none());
@@ -190,13 +196,18 @@ impl<'a> Worker<'a> {
     }
 
     fn drain(&mut self) {
-        let new_threads = std::mem::take(&mut *self.watched.new_threads.lock());
-        for (id, ring) in new_threads {
+        let new_rings = std::mem::take(&mut *self.watched.new_rings.lock());
+        for (thread, ring) in new_rings {
+            let Some(id) = thread else {
+                self.notes = Some(Notes::new(ring, self.entry.id));
+                continue;
+            };
             let is_crowded = id >= CROWD && !self.node.keeps_events();
             let earlier = if is_crowded { self.ended_threads.pop() } else { None };
             let (id, process) = (earlier.unwrap_or(id), self.entry.id);
             self.streams.push(Stream::new(&mut self.tools, ring, id, earlier.is_some(), process));
         }
+        self.notes.iter_mut().for_each(|notes| notes.drain(&mut self.tools));
         self.streams.retain_mut(|stream| {
             let ended_at = stream.ended_at();
             stream.drain(&mut self.tools);
@@ -205,6 +216,7 @@ impl<'a> Worker<'a> {
             self.ended_threads.push(stream.id());
             false
         });
+        self.notes.iter_mut().for_each(|notes| notes.file_if_crowded(&mut self.tools));
     }
 
     fn went_on(&self) -> bool {

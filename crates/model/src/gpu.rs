@@ -1,8 +1,14 @@
 //! What is particular to GPUs, whoever made them.
 
 use crate::Nanos;
-use parlens_varint::take;
+use parlens_varint::{push, take};
 use serde::{Deserialize, Serialize};
+
+/// Whether a file of this name is part of a GPU's runtime.
+pub fn is_gpu_runtime(file_name: &[u8]) -> bool {
+    let prefixes = ["libcuda.so", "libcudart", "libcupti", "libnccl"];
+    prefixes.iter().any(|prefix| file_name.starts_with(prefix.as_bytes()))
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Device {
@@ -82,6 +88,11 @@ fields! {
 }
 
 impl Field {
+    pub fn push(self, value: u64, arguments: &mut Vec<u8>) {
+        push(arguments, self as u64);
+        push(arguments, value);
+    }
+
     /// Fields of later versions are skipped.
     pub fn list(mut arguments: &[u8]) -> impl Iterator<Item = (Self, u64)> {
         let pairs = std::iter::from_fn(move || take(&mut arguments).zip(take(&mut arguments)));

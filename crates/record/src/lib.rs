@@ -1,11 +1,12 @@
 //! The recorder: the library that `parlens run` preloads into every process of a job.
 //!
 //! It does as little as it can. It stamps events, finds their call paths, and puts them in memory
-//! that it shares with the node's collector. It writes no file, starts no thread, keeps no
-//! descriptor open, and never communicates through MPI.
+//! that it shares with the node's collector. It writes no file, keeps no descriptor open,
+//! never communicates through MPI, and starts a thread only in a program that uses CUDA.
 //!
 //! `core` holds what every adapter needs, and uses no lock and no `malloc` once a process has
-//! started, because it runs inside signal handlers and inside the program's own allocator.
+//! started, because it runs inside signal handlers and inside the program's own allocator. Only
+//! `named` and `notebook` do, which serve libraries that do so themselves.
 
 /// The built library.
 #[cfg(not(feature = "preload"))]

@@ -195,12 +195,24 @@ pub unsafe extern "C" fn capture() {
     )
 }
 
-/// Exports `$name`, which calls `extern "C-unwind" fn $handler(Call, u32) -> Returned`.
+/// Exports a [`callback`].
 macro_rules! entry {
     ($name:ident, $number:literal, $handler:path) => {
+        callback!(
+            #[unsafe(no_mangle)]
+            $name,
+            $number,
+            $handler
+        );
+    };
+}
+
+/// Defines `$name`, which calls `extern "C-unwind" fn $handler(Call, u32) -> Returned`.
+macro_rules! callback {
+    ($(#[$attribute:meta])? $visibility:vis $name:ident, $number:literal, $handler:path) => {
         #[unsafe(naked)]
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name() {
+        $(#[$attribute])?
+        $visibility unsafe extern "C" fn $name() {
             std::arch::naked_asm!(
                 "mov r10d, {number}",
                 "lea r11, [rip + {handler}]",

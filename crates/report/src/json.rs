@@ -1,5 +1,6 @@
 //! `report --json`. Its keys are a contract, which `docs/report.md` states: add, and never rename.
 
+use crate::gpu::GpuEntry;
 use parlens_analysis::{Kind, PathId, Profile, Region, Spread};
 use parlens_model::{Definitions, Ending, Messages, Nanos, Rank, Source};
 use serde::Serialize;
@@ -28,6 +29,7 @@ struct Report<'a> {
     messages: MessageTotals,
     communication: Vec<Pair>,
     ranks: Vec<RankEntry<'a>>,
+    gpus: Vec<GpuEntry<'a>>,
     waits: NotAnalysed,
     causes: NotAnalysed,
     critical_path: NotAnalysed,
@@ -50,6 +52,9 @@ struct Time {
     mpi_s: f64,
     blocked_s: f64,
     off_cpu_s: f64,
+    threading_s: f64,
+    gpu_calls_s: f64,
+    on_gpu_s: f64,
 }
 
 #[derive(Serialize)]
@@ -73,9 +78,10 @@ struct RegionEntry<'a> {
     calls: Option<u64>,
     inclusive_s: f64,
     exclusive_s: f64,
+    launched_s: f64,
     estimated: bool,
     bytes: Option<u64>,
-    counters: BTreeMap<String, f64>,
+    counters: BTreeMap<&'a str, f64>,
     over_ranks: OverRanks,
 }
 
@@ -86,6 +92,7 @@ struct CallPath<'a> {
     calls: Option<u64>,
     inclusive_s: f64,
     exclusive_s: f64,
+    launched_s: f64,
     bytes: Option<u64>,
     waits: NotAnalysed,
     over_ranks: OverRanks,
@@ -155,6 +162,9 @@ pub fn write(out: &mut dyn Write, definitions: &Definitions, profile: &Profile) 
             mpi_s: times.mpi.seconds(),
             blocked_s: times.blocked.seconds(),
             off_cpu_s: times.off_cpu.seconds(),
+            threading_s: times.threading.seconds(),
+            gpu_calls_s: times.gpu_calls.seconds(),
+            on_gpu_s: times.on_device.seconds(),
         },
         recording: Recording {
             cost_s: profile.cost.seconds(),
@@ -179,6 +189,7 @@ pub fn write(out: &mut dyn Write, definitions: &Definitions, profile: &Profile) 
             .map(|(&(from, to), &messages)| Pair { from, to, messages })
             .collect(),
         ranks: ranks(profile),
+        gpus: profile.gpus.iter().map(GpuEntry::of).collect(),
         waits: (),
         causes: (),
         critical_path: (),
@@ -194,7 +205,7 @@ fn over_ranks(profile: &Profile, spread: &Spread) -> OverRanks {
     OverRanks { min_s: min.seconds(), mean_s: mean.seconds(), max_s: spread.max.seconds() }
 }
 
-fn region_entry<'a>(profile: &Profile, region: &Region<'a>) -> RegionEntry<'a> {
+fn region_entry<'a>(profile: &Profile<'a>, region: &Region<'a>) -> RegionEntry<'a> {
     let totals = &region.totals;
     RegionEntry {
         name: region.name,
@@ -212,9 +223,10 @@ fn region_entry<'a>(profile: &Profile, region: &Region<'a>) -> RegionEntry<'a> {
         calls: region.is_counted.then_some(totals.calls),
         inclusive_s: totals.inclusive.seconds(),
         exclusive_s: totals.exclusive.seconds(),
+        launched_s: totals.launched.seconds(),
         estimated: region.is_estimated,
         bytes: region.moves_data.then_some(totals.bytes),
-        counters: BTreeMap::new(),
+        counters: profile.counters.get(region.name).cloned().unwrap_or_default(),
         over_ranks: over_ranks(profile, &totals.inclusive_spread),
     }
 }
@@ -232,7 +244,8 @@ fn call_paths<'a>(profile: &Profile<'a>) -> Vec<CallPath<'a>> {
             calls: node.is_exact.then_some(totals.calls),
             inclusive_s: totals.inclusive.seconds(),
             exclusive_s: totals.exclusive.seconds(),
-            bytes: node.moves_data.then_some(totals.bytes),
+            launched_s: totals.launched.seconds(),
+            bytes: profile.moves_data(path).then_some(totals.bytes),
             waits: (),
             over_ranks: over_ranks(profile, &totals.inclusive_spread),
         }

@@ -2,5 +2,6 @@
 
 pub mod dump;
 mod format;
+mod gpu;
 pub mod json;
 pub mod text;

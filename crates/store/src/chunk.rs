@@ -12,16 +12,17 @@
 //! | details | integers |
 //!
 //! An action is 0 to leave, 1 to leave a failed poll or a clock read, 2 to close what was never left,
-//! or 3 + site to enter. Arguments are as `parlens_mpi::arguments` specifies them. Entries are first
-//! used in the order in which they stand, beginning with the opening stack, outermost first.
+//! or 3 + site to enter. Arguments are as [`parlens_model::Bytes`] says. Entries are first used in
+//! the order in which they stand, beginning with the opening stack, outermost first.
 //!
 //! | token | event | details |
 //! |---|---|---|
 //! | 0 | sample | stack; weight in µs |
 //! | 1 | time off the CPU since the event before | its length |
 //! | 2 | a run of folded calls begins | how many folds, each of which takes the next entry; for each its calls, first entry since the run began, time from then to its last exit, and time inside |
-//! | 3 | the next entry | |
-//! | 4 + n | entry n again | |
+//! | 3 | the GPU work just entered was launched | by which thread; how long before, in zigzag |
+//! | 4 | the next entry | |
+//! | 5 + n | entry n again | |
 
 mod compress;
 mod decode;
@@ -39,8 +40,9 @@ mod token {
     pub const SAMPLE: u32 = 0;
     pub const OFF_CPU: u32 = 1;
     pub const FOLDED: u32 = 2;
-    pub const NEXT_ENTRY: u32 = 3;
-    pub const FIRST_ENTRY: u32 = 4;
+    pub const LAUNCHED: u32 = 3;
+    pub const NEXT_ENTRY: u32 = 4;
+    pub const FIRST_ENTRY: u32 = 5;
 }
 
 /// A chunk before compression.
@@ -55,7 +57,7 @@ pub struct Columns {
     details: Vec<u8>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Action {
     Enter(SiteId),
     Leave(Exit),

@@ -3,7 +3,8 @@
 //! The declarations below are the layout: postcard writes fields in order, and a variant as its
 //! position. A later definition of a process or thread replaces an earlier one.
 
-use parlens_model::Ending;
+use parlens_model::gpu::{KernelCounter, Sensors};
+use parlens_model::{Class, Ending};
 use serde::{Deserialize, Serialize};
 
 /// A time or duration on a node's own clock, in steps of nominally 10 ns.
@@ -50,6 +51,22 @@ pub enum Definition {
     Cost {
         nanoseconds: u64,
     },
+    Device {
+        id: u32,
+        name: String,
+    },
+    Sensors {
+        device: u32,
+        monotonic_ns: u64,
+        sensors: Sensors,
+    },
+    /// They add to those before. Kernels are named by their symbols.
+    KernelCounters {
+        process: u32,
+        counters: Vec<KernelCounter>,
+    },
+    /// They add to those before.
+    LostGpuEvents(u64),
 }
 
 /// Three clocks read together, about once a second. They give the counter's true rate, its drift,
@@ -73,8 +90,15 @@ pub struct StackEntry {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum CalleeEntry {
-    Mpi { function: u32 },
-    Blocking(String),
+    Mpi {
+        function: u32,
+    },
+    /// A kernel is named by its symbol. `launch` is as in [`parlens_model::Site`].
+    Named {
+        name: String,
+        class: Class,
+        launch: Vec<u32>,
+    },
     Function,
 }
 
@@ -110,7 +134,7 @@ pub struct MpiEntry {
     pub library: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ThreadEntry {
     pub id: u32,
     pub process: u32,
@@ -120,4 +144,17 @@ pub struct ThreadEntry {
     /// Time in the recorder's slow paths.
     pub overhead: Stamp,
     pub signals: u64,
+    pub kind: ThreadKind,
+}
+
+/// As in [`parlens_model::LocationKind`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ThreadKind {
+    #[default]
+    Thread,
+    Stream {
+        device: u32,
+        number: u32,
+    },
+    Ranges,
 }

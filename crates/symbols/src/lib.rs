@@ -16,7 +16,7 @@ mod unwind_table;
 use std::path::Path;
 
 pub use error::Error;
-pub use names::short_name;
+pub use names::{kernel_name, short_name};
 pub use parlens_model::{Source, Symbol};
 
 /// For each address (an ELF virtual address, i.e. load bias removed), its frames, outermost

@@ -2,7 +2,7 @@
 
 use crate::say;
 use parlens_channel::Settings;
-use parlens_channel::launch::ASAN_OPTIONS;
+use parlens_channel::launch::{ASAN_OPTIONS, is_recorder};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -64,8 +64,6 @@ impl Program {
         let recorder = recorder.as_os_str();
         self.variables.push((Settings::VARIABLE, settings.encode().into()));
         // Inside another `parlens run`, ours takes the place of its recorder.
-        let is_recorder =
-            |path: &&[u8]| path.ends_with(b"/libparlens.so") || path.starts_with(b"/proc/");
         let existing = std::env::var_os(PRELOAD).unwrap_or_default();
         let others =
             existing.as_bytes().split(|byte| b": ".contains(byte)).filter(|path| !path.is_empty());

@@ -15,6 +15,7 @@ use rustix::fd::OwnedFd;
 use rustix::io::Errno;
 use rustix::net::RecvFlags;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -44,6 +45,9 @@ pub struct Options {
     /// Samples per second of CPU time; 0 takes none [default: 499 at first, then up to 250]
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(..=10_000))]
     sample_rate: Option<u32>,
+    /// NVIDIA counters to read over each kernel, by Nsight Compute's names. Kernels then run one at a time
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    counters: Vec<String>,
     /// The launcher or the program, and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -58,6 +62,7 @@ impl Options {
             profile: false,
             max_size: None,
             sample_rate: None,
+            counters: Vec::new(),
             command,
         }
     }
@@ -79,6 +84,14 @@ impl Options {
                 .is_some_and(|clock| clock == "monotonic"),
             sample_rate: self.sample_rate,
             max_size: if self.profile { Some(0) } else { self.max_size.map(|bytes| bytes.max(1)) },
+            counters: self
+                .counters
+                .iter()
+                .map(|name| name.trim().to_owned())
+                .filter(|name| !name.is_empty())
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
             folder: std::path::absolute(&self.output).context("cannot find the current folder")?,
             program: std::env::current_exe().context("cannot find parlens itself")?,
         })

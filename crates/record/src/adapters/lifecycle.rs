@@ -4,8 +4,10 @@ use crate::arch::stack_pointer;
 use crate::core::held::{self, Held};
 use crate::core::next::{DLCLOSE, Next};
 use crate::core::{process, unwind};
+use parlens_channel::calls::Callee;
 use parlens_channel::page::Leaving;
 use parlens_channel::shared;
+use parlens_model::gpu::is_gpu_runtime;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -27,10 +29,14 @@ extern "C" fn on_load() {
     super::blocking::look_up_all();
     super::signals::look_up_all();
     super::mpi::on_load();
-    Held::current();
+    if Held::current().is_some() {
+        // SAFETY: the program's `main` has not begun.
+        unsafe { super::injection::announce() };
+    }
 }
 
 extern "C" fn on_exit() {
+    super::nvtx::end_all();
     process::leave(Leaving::Exit, stack_pointer());
 }
 
@@ -60,6 +66,7 @@ departures! {
 
 extern "C" fn before_departure(position: u32) -> usize {
     let (next, way) = &DEPARTURES[position as usize];
+    super::cuda::flush(*way == Leaving::Exit);
     process::leave(*way, stack_pointer());
     next.address()
 }
@@ -90,10 +97,13 @@ unsafe extern "C" fn pthread_create(
         *mut c_void,
     ) -> c_int;
     static NEXT: Next = Next::new(c"pthread_create");
-    // An MPI library's own threads, and theirs in turn, are not the program's work.
-    let (is_recorded, inherits_blocked_signal) = Held::current()
-        .map_or((false, false), |mut parent| {
-            (!parent.is_inside_mpi(stack_pointer()), parent.sampler.program_blocks_signal)
+    // The threads of an MPI library or a GPU's runtime, and theirs in turn, are not the program's work.
+    let (is_recorded, inherits_blocked_signal) =
+        Held::current().map_or((false, false), |mut parent| {
+            let call = parent.enclosing_call(stack_pointer());
+            let is_librarys = call.is_some_and(|call| !matches!(call, Callee::Blocking(_)))
+                || is_gpu_runtime(&parent.module_name(routine as usize as u64));
+            (!is_librarys, parent.sampler.program_blocks_signal)
         });
     // SAFETY: the program's own arguments. `launch` stays until the new thread has finished with it.
     unsafe {

@@ -2,7 +2,9 @@
 
 pub mod held;
 pub mod memo;
+pub mod named;
 pub mod next;
+pub mod notebook;
 pub mod open_calls;
 pub mod process;
 pub mod sampler;

@@ -99,11 +99,32 @@ pub static DLCLOSE: Next = Next::new(c"dlclose");
 
 pub struct Library(*mut c_void);
 
+// SAFETY: the loader's functions may be called from any thread.
+unsafe impl Send for Library {}
+// SAFETY: as above.
+unsafe impl Sync for Library {}
+
 impl Library {
     pub fn loaded(path: &CStr) -> Option<Self> {
-        // SAFETY: opens only what is loaded already.
-        let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        Self::open_with(path, libc::RTLD_NOLOAD)
+    }
+
+    /// Its symbols stay out of the program's sight.
+    pub fn open(path: &CStr) -> Option<Self> {
+        Self::open_with(path, libc::RTLD_LOCAL)
+    }
+
+    fn open_with(path: &CStr, flags: c_int) -> Option<Self> {
+        // SAFETY: a valid name.
+        let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | flags) };
         (!handle.is_null()).then(|| Self(handle))
+    }
+
+    /// # Safety
+    /// `F` must be the function's pointer type.
+    pub unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
+        // SAFETY: the caller's promise.
+        self.find(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 
     /// A definition in this library or in one that it needs, other than ours.
@@ -138,7 +159,7 @@ pub fn loads() -> u64 {
     loads
 }
 
-fn loaded_libraries() -> Vec<CString> {
+pub fn loaded_libraries() -> Vec<CString> {
     unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid record, and `paths` is the vector below.
         let (path, paths) =

@@ -6,6 +6,8 @@
 use crate::arch::{Registers, return_slot};
 use parlens_channel::calls::Callee;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Deeper functions are still recorded, but a jump out of them is noticed less exactly.
 const MAX_FUNCTIONS: usize = 8192;
@@ -13,11 +15,27 @@ const MAX_NESTED_CALLS: usize = 16;
 /// An inlined function shares its parent's frame, whose stack pointer moves as arguments are pushed.
 const PUSHED_ARGUMENTS: u64 = 256;
 
+/// In place of a stack pointer, for what is entered and left in different frames.
+pub mod ends {
+    pub const WHEN_TOLD: u64 = u64::MAX;
+    /// Or at [`super::end_reported_calls`].
+    pub const WHILE_REPORTED: u64 = u64::MAX - 1;
+}
+
+static HAVE_REPORTS_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// The library that reports calls has stopped, so those that are open will never be seen to end.
+pub fn end_reported_calls() {
+    HAVE_REPORTS_ENDED.store(true, Relaxed);
+}
+
 #[derive(Clone, Copy)]
 pub struct Open {
-    /// An instrumented function's address, or a small number for a call: its `Callee` code.
+    /// An instrumented function's address, or else its `Callee` code.
     pub what: u64,
+    /// For something named, one of [`ends`].
     pub sp: u64,
+    /// For something named, its serial number.
     pub return_address: u64,
     /// For a function, where its entry hook returns to. For a call, the call around it.
     pub detail: u64,
@@ -25,8 +43,7 @@ pub struct Open {
 
 impl Open {
     pub fn callee(&self) -> Callee {
-        // No function lies this low, and `Instrumented` has code zero.
-        if self.what < 1 << 18 { Callee::from_code(self.what as u32) } else { Callee::Instrumented }
+        Callee::from_code(self.what)
     }
 }
 
@@ -81,7 +98,7 @@ impl OpenCalls {
 
     #[inline(always)]
     pub fn push_call(&mut self, callee: Callee, caller: Registers) {
-        let (what, detail) = (callee.code().into(), self.call as u64);
+        let (what, detail) = (callee.code(), self.call as u64);
         self.push(Open { what, sp: caller.sp, return_address: caller.ip, detail });
         self.call = self.depth;
     }
@@ -98,6 +115,9 @@ impl OpenCalls {
     pub fn gone_at(&self, sp: u64, stack: &Range<u64>) -> usize {
         let is_gone = |position: usize| {
             let (open, below) = (&self.entries[position], &self.entries[position - 1]);
+            if open.sp == ends::WHILE_REPORTED {
+                return HAVE_REPORTS_ENDED.load(Relaxed);
+            }
             if open.callee() != Callee::Instrumented {
                 return has_returned(open.sp, open.return_address, sp, stack);
             }

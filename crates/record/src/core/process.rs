@@ -49,6 +49,10 @@ impl Process {
         unsafe { &*self.page.load(Acquire) }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.pid.load(Relaxed)
+    }
+
     fn join() -> Option<Self> {
         let settings = Settings::decode(&std::env::var(Settings::VARIABLE).ok()?)?;
         let executable = std::env::current_exe().ok()?;

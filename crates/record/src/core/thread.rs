@@ -3,7 +3,7 @@
 use super::held::Claim;
 use super::memo::Memo;
 use super::open_calls::{Open, OpenCalls};
-use super::process::Process;
+use super::process::{self, Process};
 use super::sampler::Sampler;
 use super::sites::Sites;
 use super::unwind::{self, Start, Unwinder};
@@ -51,8 +51,11 @@ impl Thread {
             self.writer.ensure_room();
             let open = self.open.all()[position];
             let callee = open.callee();
-            let address =
-                if callee == Callee::Instrumented { open.what } else { open.return_address - 1 };
+            let address = match callee {
+                Callee::Instrumented => open.what,
+                Callee::Named(_) => 0,
+                _ => open.return_address - 1,
+            };
             let site = self.define_lone_frame(callee, address);
             self.writer.write(kind::REOPEN, site, &[]);
         }
@@ -121,7 +124,7 @@ impl Thread {
     fn define_path(&mut self, what: u64, ip: u64, sp: u64, bp: u64) -> u32 {
         let (start, mut caller) = (self.writer.ticks(), Registers { ip, sp, bp });
         let site = self.new_site();
-        let callee = Open { what, sp: 0, return_address: 0, detail: 0 }.callee();
+        let callee = Callee::from_code(what);
         let entry = (callee == Callee::Instrumented).then(|| self.unwinder.frame_at(what));
         let unwound = self.unwinder.unwind(caller, Start::Returning, &self.stack);
         if let Some((checks, used_frame_pointer)) = unwound.depends_on {
@@ -132,7 +135,7 @@ impl Thread {
         if let (Some(entry), [_, innermost, ..]) = (entry, &mut *unwound.record) {
             *innermost = entry.0;
         }
-        unwound.record[0] = callee.code().into();
+        unwound.record[0] = callee.code();
         self.writer.write(kind::SITE, site, unwound.record);
         self.writer.charge(start);
         site
@@ -150,12 +153,39 @@ impl Thread {
     #[cold]
     #[inline(never)]
     fn define_lone_frame(&mut self, callee: Callee, address: u64) -> u32 {
+        if !callee.is_call() && callee != Callee::Instrumented {
+            return self.define_annotation(callee);
+        }
         let (site, frame) = (self.new_site(), self.unwinder.frame_at(address));
-        self.writer.write(kind::SITE, site, &[callee.code().into(), frame.0, Frame::UNKNOWN.0]);
+        self.writer.write(kind::SITE, site, &[callee.code(), frame.0, Frame::UNKNOWN.0]);
         if callee == Callee::Instrumented {
             self.sites.add_function(site, address);
         }
         site
+    }
+
+    /// An annotation has no path: what happens inside it does.
+    fn define_annotation(&mut self, callee: Callee) -> u32 {
+        let site = self.new_site();
+        self.writer.write(kind::SITE, site, &[callee.code()]);
+        self.sites.add_function(site, callee.code());
+        site
+    }
+
+    /// The site of something named, if the collector has been told of it.
+    pub fn known_site(&mut self, callee: Callee, caller: Registers) -> Option<u32> {
+        self.forget_unloaded();
+        match callee.is_call() {
+            true => self.sites.find_path(callee.code(), caller),
+            false => self.sites.find_function(callee.code()),
+        }
+    }
+
+    pub fn define_site(&mut self, callee: Callee, Registers { ip, sp, bp }: Registers) -> u32 {
+        match callee.is_call() {
+            true => self.define_path(callee.code(), ip, sp, bp),
+            false => self.define_annotation(callee),
+        }
     }
 
     /// Closes the innermost `count` entries, which the program has left without saying so.
@@ -204,6 +234,20 @@ impl Thread {
         self.open.innermost_call().map(Open::callee)
     }
 
+    /// The first bytes of the name of the file that holds `address`, without its folder.
+    pub fn module_name(&mut self, address: u64) -> [u8; 16] {
+        let (module, mut name, mut len) = (self.unwinder.frame_at(address).module(), [0; 16], 0);
+        let module = process::current().and_then(|process| process.page().modules.get(module));
+        for byte in module.into_iter().flat_map(|module| module.path.bytes()) {
+            match name.get_mut(len) {
+                _ if byte == b'/' => (name, len) = ([0; 16], 0),
+                Some(slot) => (*slot, len) = (byte, len + 1),
+                None => {}
+            }
+        }
+        name
+    }
+
     pub fn is_inside_mpi(&mut self, sp: u64) -> bool {
         matches!(self.enclosing_call(sp), Some(Callee::Mpi(_)))
     }
@@ -212,7 +256,7 @@ impl Thread {
     #[inline(always)]
     pub fn open_call(&mut self, callee: Callee, caller: Registers) -> u32 {
         self.prepare();
-        let site = self.path_site(callee.code().into(), caller);
+        let site = self.path_site(callee.code(), caller);
         self.open.push_call(callee, caller);
         site
     }
@@ -221,7 +265,7 @@ impl Thread {
     /// did not see it open, as when a coroutine has moved.
     #[inline(always)]
     pub fn close_call(&mut self, callee: Callee, sp: u64) -> Option<u64> {
-        let is_it = |open: &Open| open.sp == sp && open.what == u64::from(callee.code());
+        let is_it = |open: &Open| open.sp == sp && open.what == callee.code();
         if !is_it(self.open.top()) {
             let above = self.open.all().iter().rev().position(is_it)?;
             self.abandon(above);

@@ -1,6 +1,7 @@
 //! Puts one thread's records into its ring.
 
 use parlens_channel::clock::{Clock, nanoseconds};
+use parlens_channel::notes::Note;
 use parlens_channel::page::ProcessPage;
 use parlens_channel::ring::{
     Header, MAX_PAYLOAD_BYTES, Ring, SEGMENT_WORDS, SEGMENTS, as_bytes, kind,
@@ -131,12 +132,21 @@ impl Writer {
 
     /// Makes `action` stand for `plain` with these arguments.
     pub fn define(&mut self, action: u32, plain: u32, arguments: &[u8]) {
-        let (parts, last) = arguments.as_chunks::<MAX_PAYLOAD_BYTES>();
+        self.record_in_parts(kind::ARGUMENTS, action, plain.into(), arguments);
+    }
+
+    pub fn note(&mut self, note: &Note, scratch: &mut Vec<u8>) {
+        note.encode(scratch);
+        self.record_in_parts(kind::NOTE, 0, 0, scratch);
+    }
+
+    fn record_in_parts(&mut self, kind: u8, action: u32, value: u64, payload: &[u8]) {
+        let (parts, last) = payload.as_chunks::<MAX_PAYLOAD_BYTES>();
         for part in parts {
             self.record(kind::PART, 0, 0, part);
             self.ensure_room();
         }
-        self.record(kind::ARGUMENTS, action, plain.into(), last);
+        self.record(kind, action, value, last);
     }
 
     #[inline(always)]
@@ -222,7 +232,7 @@ impl Writer {
         while record < self.cursor {
             // SAFETY: whole records were written from `first` up to the cursor.
             let header = Header(unsafe { *record });
-            events += u64::from(header.kind() <= kind::SAMPLE);
+            events += u64::from(header.kind() <= kind::SAMPLE || header.kind() == kind::NOTE);
             record = record.wrapping_add(1 + header.payload_words());
         }
         self.ring.lost.fetch_add(events, Relaxed);

@@ -5,8 +5,10 @@ mod values;
 
 use crate::format::printable;
 use parlens_analysis::Selection;
+use parlens_model::gpu::Field;
 use parlens_model::{
-    Block, Callee, Definitions, Event, EventKind, Exit, LocationId, Nanos, Open, Process, Trace,
+    Block, Callee, Definitions, Event, EventKind, Exit, LocationId, LocationKind, Nanos, Open,
+    Process, Trace,
 };
 use requests::Requests;
 use std::cmp::Reverse;
@@ -82,6 +84,16 @@ fn write_process(
     writeln!(out, "# rank {rank}: {command} (pid {} on {host}{library})", process.pid)?;
     let (mut cursors, mut queue) = (Vec::new(), BinaryHeap::new());
     for (thread, &location) in process.locations.iter().enumerate() {
+        match definitions.locations[location.index()].kind {
+            LocationKind::Thread => {}
+            LocationKind::Ranges => {
+                writeln!(out, "# {rank}.{thread}: ranges that belong to no thread")?
+            }
+            LocationKind::Stream { device, number } => {
+                let name = printable(&definitions.devices[device].name);
+                writeln!(out, "# {rank}.{thread}: stream {number} of GPU {device} ({name})")?
+            }
+        }
         let spans = trace.blocks(location);
         let blocks: Vec<usize> =
             (0..spans.len()).filter(|&position| selection.touches(&spans[position])).collect();
@@ -94,7 +106,7 @@ fn write_process(
             next_event: 0,
         });
     }
-    let mut printer = Printer { definitions, requests: Requests::default() };
+    let mut printer = Printer { definitions, process, requests: Requests::default() };
     while let Some(Reverse((_, thread))) = queue.pop() {
         let cursor = &mut cursors[thread];
         if let Some(&event) = cursor.block.events.get(cursor.next_event) {
@@ -113,6 +125,7 @@ fn write_process(
 
 struct Printer<'a> {
     definitions: &'a Definitions,
+    process: &'a Process,
     requests: Requests,
 }
 
@@ -145,7 +158,8 @@ impl Printer<'_> {
                             (open.inputs.of(&block.arguments), outputs.of(&block.arguments));
                         values::write_outputs(out, function, inputs, outputs, &mut self.requests)?;
                     }
-                    (Exit::Returned, _) => {}
+                    (Exit::Returned, _) => Field::list(outputs.of(&block.arguments))
+                        .try_for_each(|(field, value)| write!(out, " {}={value}", field.name()))?,
                 }
             }
             EventKind::Sample { stack, weight } => {
@@ -182,7 +196,17 @@ impl Printer<'_> {
                 }
                 return Ok(());
             }
-            EventKind::Transfer(_) | EventKind::Launched { .. } => return Ok(()),
+            EventKind::Launched { by, at } => {
+                let thread = self.process.locations.iter().position(|&location| location == by);
+                let by = thread.map(|thread| format!(" by={}.{thread}", self.process.rank));
+                write!(
+                    out,
+                    "{time} {place} launched -{} when={}",
+                    by.unwrap_or_default(),
+                    Seconds(at)
+                )?
+            }
+            EventKind::Transfer(_) => return Ok(()),
         }
         writeln!(out)
     }

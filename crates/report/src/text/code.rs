@@ -17,11 +17,11 @@ fn is_shown(profile: &Profile, time: Nanos, detail: Detail) -> bool {
     detail == Detail::All || time.0 > profile.times.total().0 / SMALL_PARTS
 }
 
-fn time_header<'a>(profile: &Profile, title: &'a str) -> Vec<&'a str> {
+pub fn time_header<'a>(profile: &Profile, title: &'a str) -> Vec<&'a str> {
     if profile.compared > 1 { vec![title, "min", "mean", "max"] } else { vec![title, "time"] }
 }
 
-fn time_cells(profile: &Profile, total: Nanos, spread: &Spread) -> Vec<String> {
+pub fn time_cells(profile: &Profile, total: Nanos, spread: &Spread) -> Vec<String> {
     let (share, ranks) = (percent(total, profile.times.total()), profile.compared);
     let times = if ranks > 1 {
         vec![spread.min(ranks), spread.mean(ranks), spread.max]
@@ -31,7 +31,7 @@ fn time_cells(profile: &Profile, total: Nanos, spread: &Spread) -> Vec<String> {
     std::iter::once(share).chain(times.into_iter().map(time)).collect()
 }
 
-fn with_source(name: String, source: Option<&&Source>) -> String {
+pub fn with_source(name: String, source: Option<&&Source>) -> String {
     source.map(|source| format!("{name} ({})", printable(&format!("{source:#}")))).unwrap_or(name)
 }
 
@@ -126,6 +126,7 @@ pub fn calls(profile: &Profile, detail: Detail) -> String {
 pub fn tree(profile: &Profile, detail: Detail) -> String {
     let mut heaviest: Vec<PathId> = profile
         .paths()
+        .filter(|&path| !profile.tree[path].kind.is_on_device())
         .filter(|&path| is_shown(profile, profile.totals(path).exclusive, detail))
         .collect();
     heaviest.sort_by_key(|&path| std::cmp::Reverse(profile.totals(path).exclusive));

@@ -1,6 +1,7 @@
 //! The report for people: about one screen, with what matters most at the top.
 
 mod code;
+mod gpu;
 mod messages;
 mod summary;
 
@@ -37,6 +38,7 @@ pub fn write(
         summary::headline(definitions, profile),
         warnings.join("\n"),
         summary::efficiency(profile),
+        gpu::section(profile, detail),
         code::flat(profile, detail),
         code::calls(profile, detail),
         code::tree(profile, detail),

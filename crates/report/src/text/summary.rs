@@ -3,6 +3,7 @@
 use crate::format::{count, counted, percent, printable, time};
 use parlens_analysis::{Profile, RankSummary};
 use parlens_model::{Definitions, Nanos};
+use std::collections::BTreeSet;
 
 const COMMAND_WIDTH: usize = 60;
 
@@ -14,10 +15,13 @@ pub fn headline(definitions: &Definitions, profile: &Profile) -> String {
     }
     let ranks = profile.ranks.iter().filter(|rank| rank.process.job.is_some()).count();
     let processes = profile.ranks.len();
+    let gpus = profile.gpus.iter().map(|gpu| gpu.position).collect::<BTreeSet<_>>().len();
     let size = [
         (ranks > 0).then(|| counted(ranks, "rank", "ranks")),
         (processes > ranks).then(|| counted(processes - ranks, "process", "processes")),
-        (profile.locations > processes).then(|| counted(profile.locations, "thread", "threads")),
+        (profile.thread_count > processes)
+            .then(|| counted(profile.thread_count, "thread", "threads")),
+        (gpus > 0).then(|| counted(gpus, "GPU", "GPUs")),
         (definitions.nodes > 1).then(|| counted(definitions.nodes, "node", "nodes")),
     ];
     let parts = [
@@ -64,6 +68,8 @@ pub fn efficiency(profile: &Profile) -> String {
     let kinds = [
         ("compute", times.compute),
         ("MPI", times.mpi),
+        ("thread runtime", times.threading),
+        ("GPU calls", times.gpu_calls),
         ("sleeping or blocked", times.blocked),
         ("off CPU", times.off_cpu),
     ];

@@ -2,17 +2,25 @@
 
 use super::{Action, Columns, token};
 use crate::definition::Stamp;
+use parlens_model::gpu::Field;
 use parlens_model::{
-    Block, Bytes, Event, EventKind, Fold, Nanos, Open, Renumbering, SiteId, StackId,
+    Block, Bytes, Event, EventKind, Fold, LocationId, Nanos, Open, Renumbering, SiteId, StackId,
 };
 use parlens_mpi::arguments::Value;
 use parlens_mpi::{Function, Role, Traffic};
-use parlens_varint::take;
+use parlens_varint::{take, unzigzag};
 
 /// What a node's numbers and times stand for. Times are given to it in nominal nanoseconds.
 pub trait Meaning: Renumbering {
     /// The MPI function of a site, by the number that [`Renumbering::site`] has given it.
     fn function(&self, site: SiteId) -> Option<&Function>;
+
+    /// Whether that site's outputs are [`Field`]s.
+    fn has_fields(&self, site: SiteId) -> bool;
+
+    fn location(&self, _thread: u32) -> Option<LocationId> {
+        None
+    }
 }
 
 /// What a call moves if it succeeds, worked out once for each entry of the dictionary.
@@ -23,6 +31,7 @@ enum Moves {
     WhatItStarts,
     /// A read may end with its file.
     WhatItsStatusSays,
+    WhatItsFieldsSay,
 }
 
 fn nominal(stamp: u64) -> Nanos {
@@ -70,7 +79,7 @@ impl Columns {
                         meaning,
                         &mut block.folds,
                     )?;
-                    events.push(Event { time, kind });
+                    events.extend(kind.map(|kind| Event { time, kind }));
                     continue;
                 }
             };
@@ -93,6 +102,11 @@ impl Columns {
                         (Moves::WhatItsStatusSays, [0, status @ ..]) => {
                             transfer(Traffic::Bytes(take(&mut &status[..])?))
                         }
+                        (Moves::WhatItsFieldsSay, fields) => Field::Bytes
+                            .find(fields)
+                            .map(Traffic::Bytes)
+                            .into_iter()
+                            .for_each(transfer),
                         _ => {}
                     }
                 }
@@ -119,6 +133,9 @@ impl Columns {
             };
             entries.push(kind);
             moves.push(match function.filter(|function| function.moves_data()) {
+                None if entered(&kind).is_some_and(|open| meaning.has_fields(open.site)) => {
+                    Moves::WhatItsFieldsSay
+                }
                 None => Moves::Nothing,
                 Some(function) if function.role == Role::Start => Moves::WhatItStarts,
                 Some(function)
@@ -161,7 +178,7 @@ fn entered(entry: &EventKind) -> Option<Open> {
     if let &EventKind::Enter(open) = entry { Some(open) } else { None }
 }
 
-/// `calls` are the dictionary's unused entries.
+/// `calls` are the dictionary's unused entries. The inner `None` is a launch by an unknown thread.
 fn other_event(
     token: u32,
     stamp: u64,
@@ -169,9 +186,14 @@ fn other_event(
     mut calls: impl Iterator<Item = Option<Open>>,
     meaning: &impl Meaning,
     folds: &mut Vec<Fold>,
-) -> Option<EventKind> {
+) -> Option<Option<EventKind>> {
     let mut detail = || take(details);
-    Some(match token {
+    Some(Some(match token {
+        token::LAUNCHED => {
+            let (by, before) = (meaning.location(detail()? as u32), unzigzag(detail()?));
+            let at = meaning.instant(nominal(stamp.wrapping_sub(before as u64)));
+            return Some(by.map(|by| EventKind::Launched { by, at }));
+        }
         token::SAMPLE => EventKind::Sample {
             stack: meaning.stack(StackId(detail()? as u32)),
             weight: Nanos(detail()?.saturating_mul(1000)),
@@ -192,5 +214,5 @@ fn other_event(
             }
             EventKind::Folded { first, len }
         }
-    })
+    }))
 }

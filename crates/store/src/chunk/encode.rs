@@ -3,7 +3,7 @@
 use super::{Action, Columns, token};
 use crate::definition::Stamp;
 use parlens_model::{SiteId, StackId};
-use parlens_varint::{MAX_LEN, push, push_bytes};
+use parlens_varint::{MAX_LEN, push, push_bytes, zigzag};
 
 /// Larger chunks are quicker to write, and smaller ones to read, as they stay in the cache.
 const FULL_EVENTS: usize = 96 * 1024;
@@ -78,8 +78,9 @@ impl Builder {
             && self.events > self.columns.depth as usize
     }
 
-    pub fn innermost(&self) -> Option<SiteId> {
-        Some(self.look_up(*self.open.last()?)?.0)
+    /// Outermost first.
+    pub fn open_sites(&self) -> impl DoubleEndedIterator<Item = SiteId> {
+        self.open.iter().filter_map(|&token| Some(self.look_up(token)?.0))
     }
 
     fn look_up(&self, token: u32) -> Option<(SiteId, &[u8])> {
@@ -179,6 +180,13 @@ impl Builder {
     pub fn off_cpu(&mut self, time: Stamp, length: Stamp) {
         self.event(time, token::OFF_CPU);
         push(&mut self.columns.details, length.0);
+    }
+
+    /// Follows the entry of a GPU's work.
+    pub fn launched(&mut self, thread: u32, at: Stamp) {
+        self.event(self.last, token::LAUNCHED);
+        push(&mut self.columns.details, thread.into());
+        push(&mut self.columns.details, zigzag(self.last.0.wrapping_sub(at.0) as i64));
     }
 
     /// The first fold must be the first to begin.

@@ -12,6 +12,10 @@ impl Meaning for Unchanged {
     fn function(&self, _: SiteId) -> Option<&parlens_mpi::Function> {
         None
     }
+
+    fn has_fields(&self, _: SiteId) -> bool {
+        false
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -157,7 +161,7 @@ proptest! {
 
     #[test]
     fn arbitrary_columns_are_refused_or_can_be_tallied(
-        columns in prop::array::uniform4(prop::collection::vec(0..6u8, 0..12)),
+        columns in prop::array::uniform4(prop::collection::vec(0..7u8, 0..12)),
         depth in 0..3u64,
     ) {
         let [tokens, times, dictionary, details] = columns;

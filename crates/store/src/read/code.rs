@@ -1,7 +1,9 @@
 //! Merges the nodes' stacks and sites into one table, and names their frames.
 
+use super::gpu_stacks;
 use crate::definition::{CalleeEntry, StackEntry};
 use crate::symbols::Module;
+use parlens_model::gpu::is_gpu_runtime;
 use parlens_model::{
     Callee, Class, Definitions, FrameId, Named, Site, SiteId, Stack, StackId, Symbol,
 };
@@ -56,7 +58,7 @@ pub struct Code {
     stacks: Vec<Stack>,
     stack_ids: FxHashMap<Stack, StackId>,
     sites: Vec<Site>,
-    site_ids: FxHashMap<(String, StackId), SiteId>,
+    site_ids: FxHashMap<(String, Option<Class>, StackId, Vec<SiteId>), SiteId>,
 }
 
 impl Default for Code {
@@ -108,22 +110,32 @@ impl Code {
         let functions: FxHashMap<u32, Arc<Function>> =
             node.functions.into_iter().map(|(id, function)| (id, function.into())).collect();
         for (id, callee, stack) in node.sites {
+            let (mut kind, mut launch) = (None, Vec::new());
             let (name, callee) = match callee {
                 CalleeEntry::Function => (String::new(), Callee::Function),
-                CalleeEntry::Blocking(name) => (
-                    name.clone(),
-                    Callee::Named(Named { name, class: Class::Blocking, source: None }),
-                ),
+                CalleeEntry::Named { name, class, launch: open } => {
+                    (kind, launch) = (
+                        Some(class),
+                        open.iter().map(|&site| numbers.site(SiteId(site))).collect(),
+                    );
+                    let name = if class == Class::Kernel {
+                        parlens_symbols::kernel_name(&name)
+                    } else {
+                        name
+                    };
+                    (name.clone(), Callee::Named(Named { name, class, source: None }))
+                }
                 CalleeEntry::Mpi { function } => match functions.get(&function) {
                     Some(function) => (function.name.clone(), Callee::Mpi(function.clone())),
                     None => continue,
                 },
             };
             let stack = numbers.stack(stack);
-            let site = *self.site_ids.entry((name, stack)).or_insert_with(|| {
-                self.sites.push(Site { callee, stack, launch: Vec::new() });
-                SiteId(self.sites.len() as u32 - 1)
-            });
+            let site =
+                *self.site_ids.entry((name, kind, stack, launch.clone())).or_insert_with(|| {
+                    self.sites.push(Site { callee, stack, launch });
+                    SiteId(self.sites.len() as u32 - 1)
+                });
             set(&mut numbers.sites, id as usize, site, SiteId::UNKNOWN);
         }
         numbers
@@ -167,5 +179,10 @@ impl Code {
             }
         }
         (definitions.stacks, definitions.sites) = (self.stacks, self.sites);
+        let runtimes = self.modules.iter().filter(|(module, _)| {
+            is_gpu_runtime(module.path().file_name().unwrap_or_default().as_encoded_bytes())
+        });
+        let in_runtime = runtimes.flat_map(|(_, frames)| frames.values().copied()).collect();
+        gpu_stacks::trim(definitions, &in_runtime);
     }
 }

@@ -2,21 +2,23 @@
 
 mod clock;
 mod code;
+mod gpu_stacks;
 mod node;
 mod processes;
 
 use crate::chunk::{Decompressor, Meaning};
-use crate::definition::Stamp;
+use crate::definition::{Stamp, ThreadKind};
 use crate::folder::{self, CLOSED, MANIFEST, Manifest, NODES};
 use crate::record;
 use clock::ClockMap;
 use code::{Code, Numbers};
 use node::Node;
 use parlens_model::{
-    Block, Callee, Definitions, Location, LocationId, LocationKind, Nanos, Renumbering, SiteId,
-    StackId, Tally, Trace,
+    Block, Callee, Class, Definitions, Location, LocationId, LocationKind, Nanos, Renumbering,
+    SiteId, StackId, Tally, Trace,
 };
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
@@ -42,6 +44,8 @@ pub struct Experiment {
     definitions: Definitions,
     nodes: Vec<(Node, Numbers)>,
     streams: Vec<Stream>,
+    /// By node and thread.
+    locations: FxHashMap<(usize, u32), LocationId>,
 }
 
 /// Where one location's data is.
@@ -81,7 +85,9 @@ impl Experiment {
             let numbers = code.add(std::mem::take(&mut node.code));
             (node, numbers)
         });
-        let mut experiment = Self { nodes: nodes.collect(), definitions, streams: Vec::new() };
+        let locations = threads.iter().copied().zip((0..).map(LocationId)).collect();
+        let mut experiment =
+            Self { nodes: nodes.collect(), definitions, streams: Vec::new(), locations };
         code.finish(folder, &mut experiment.definitions);
         experiment.add_locations(&threads);
         let mut seen = BTreeSet::new();
@@ -96,6 +102,7 @@ impl Experiment {
             Some(clock.instant(self.nodes[node].0.span_of(thread)?.start))
         };
         let origin = threads.iter().zip(&clocks).filter_map(first).min().unwrap_or_default();
+        let mut devices = FxHashMap::default();
         for (&(position, thread), clock) in threads.iter().zip(clocks) {
             let (node, clock) = (&self.nodes[position].0, clock.since(origin));
             let mut stream =
@@ -118,11 +125,24 @@ impl Experiment {
                     span.end = span.end.max(stream.events_end);
                 }
             }
-            self.definitions.locations.push(Location { span, kind: LocationKind::Thread });
+            let kind = match node.threads.get(&thread).map(|entry| entry.kind).unwrap_or_default() {
+                ThreadKind::Thread => LocationKind::Thread,
+                ThreadKind::Ranges => LocationKind::Ranges,
+                ThreadKind::Stream { device: id, number } => {
+                    let device = *devices.entry((position, id)).or_insert_with(|| {
+                        self.definitions.devices.push(node.device(id, origin));
+                        self.definitions.devices.len() - 1
+                    });
+                    LocationKind::Stream { device, number }
+                }
+            };
+            self.definitions.locations.push(Location { span, kind });
             self.streams.push(stream);
         }
         for (node, _) in &self.nodes {
             self.definitions.fixed_cost += node.collector_cost;
+            self.definitions.lost_events =
+                self.definitions.lost_events.saturating_add(node.lost_gpu_events);
             self.definitions.seconds_per_event +=
                 node.clock_read_ns * EVENT_IN_CLOCK_READS / 1e9 / self.nodes.len() as f64;
             self.definitions.warnings.extend(node.warnings.iter().cloned());
@@ -147,6 +167,8 @@ impl Experiment {
             numbers: &self.nodes[stream.node].1,
             clock: stream.clock,
             definitions: &self.definitions,
+            node: stream.node,
+            locations: &self.locations,
         }
     }
 
@@ -246,6 +268,8 @@ struct StreamMeaning<'a> {
     numbers: &'a Numbers,
     clock: ClockMap,
     definitions: &'a Definitions,
+    node: usize,
+    locations: &'a FxHashMap<(usize, u32), LocationId>,
 }
 
 impl Renumbering for StreamMeaning<'_> {
@@ -274,5 +298,14 @@ impl Meaning for StreamMeaning<'_> {
             Callee::Mpi(function) => Some(function),
             _ => None,
         }
+    }
+
+    fn has_fields(&self, site: SiteId) -> bool {
+        let callee = &self.definitions.sites[site.index()].callee;
+        matches!(callee, Callee::Named(named) if matches!(named.class, Class::GpuCall | Class::Copy))
+    }
+
+    fn location(&self, thread: u32) -> Option<LocationId> {
+        self.locations.get(&(self.node, thread)).copied()
     }
 }

@@ -9,6 +9,7 @@ use crate::record::{self, Entry, kind};
 use crate::symbols::Module;
 use crate::totals::Totals;
 use memmap2::Mmap;
+use parlens_model::gpu::{Device, KernelCounter};
 use parlens_model::{Ending, Nanos};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -28,6 +29,11 @@ pub struct Node {
     readings: Option<(ClockReading, ClockReading)>,
     pub processes: BTreeMap<u32, ProcessEntry>,
     pub threads: BTreeMap<u32, ThreadEntry>,
+    /// With readings on `CLOCK_MONOTONIC`.
+    devices: BTreeMap<u32, Device>,
+    /// By process.
+    pub kernel_counters: BTreeMap<u32, Vec<KernelCounter>>,
+    pub lost_gpu_events: u64,
     pub code: NodeCode,
     pub totals: Totals,
     expects_totals: bool,
@@ -135,21 +141,31 @@ impl Node {
             }
             Definition::Warning(text) => self.warnings.push(text),
             Definition::Cost { nanoseconds } => self.collector_cost = Nanos(nanoseconds),
+            Definition::LostGpuEvents(events) => {
+                self.lost_gpu_events = self.lost_gpu_events.saturating_add(events)
+            }
+            Definition::Device { id, name } => self.devices.entry(id).or_default().name = name,
+            Definition::Sensors { device, monotonic_ns, sensors } => self
+                .devices
+                .entry(device)
+                .or_default()
+                .readings
+                .push((Nanos(monotonic_ns), sensors)),
+            Definition::KernelCounters { process, counters } => {
+                let named = counters.into_iter().map(|counter| KernelCounter {
+                    kernel: parlens_symbols::kernel_name(&counter.kernel),
+                    ..counter
+                });
+                self.kernel_counters.entry(process).or_default().extend(named)
+            }
         }
     }
 
     /// Events that are intact are shown even if nothing says whose they are.
     fn stand_in_for_lost_definitions(&mut self) {
         for &id in self.chunks.keys().chain(self.totals.by_thread.keys()) {
-            let unknown = ThreadEntry {
-                id,
-                process: LOST_PROCESS,
-                tid: 0,
-                has_ended: true,
-                lost_events: 0,
-                overhead: Stamp(0),
-                signals: 0,
-            };
+            let unknown =
+                ThreadEntry { id, process: LOST_PROCESS, has_ended: true, ..Default::default() };
             self.threads.entry(id).or_insert(unknown);
         }
         for thread in self.threads.values() {
@@ -181,6 +197,14 @@ impl Node {
 
     pub fn clock_of(&self, thread: u32) -> ClockMap {
         ClockMap::new(self.readings, self.processes[&self.threads[&thread].process].uses_counter)
+    }
+
+    /// With times since `origin`.
+    pub fn device(&self, id: u32, origin: Nanos) -> Device {
+        let mut device = self.devices.get(&id).cloned().unwrap_or_default();
+        let clock = ClockMap::new(self.readings, false).since(origin);
+        device.readings.iter_mut().for_each(|(time, _)| *time = clock.instant(*time));
+        Device { host: self.host.clone(), ..device }
     }
 
     /// In nominal nanoseconds of the node's own clock.

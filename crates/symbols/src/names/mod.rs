@@ -20,6 +20,14 @@ pub fn function_name(symbol: &str, symbols: &SymbolTable, fortran: Fortran) -> S
     demangle(stem, fortran) + &suffix
 }
 
+/// The name to show for a GPU kernel's symbol.
+pub fn kernel_name(symbol: &str) -> String {
+    Some(symbol)
+        .filter(|_| is_mangled(symbol))
+        .and_then(demangle_cpp)
+        .unwrap_or_else(|| symbol.into())
+}
+
 /// Whether the symbol spells out a C++ or Rust path.
 pub fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with("_Z") || symbol.starts_with("_R")

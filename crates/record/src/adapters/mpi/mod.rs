@@ -20,7 +20,6 @@ use crate::arch::{Call, Returned};
 use crate::core::held::Held;
 use crate::core::process;
 use crate::core::thread::Thread;
-use crate::core::unnoticed;
 use abi::Abi;
 use cache::Cache;
 use encode::Encoder;
@@ -210,21 +209,19 @@ fn is_callback(thread: &mut Thread, symbol: &Symbol, return_address: u64) -> boo
     if symbol.next.name.to_bytes().starts_with(b"P") {
         return false;
     }
-    let Thread { adapters, unwinder, .. } = thread;
-    let slot = &mut adapters.mpi.nested_callers[return_address as usize % 64];
-    if slot.0 != return_address {
+    let slot = return_address as usize % 64;
+    if thread.adapters.mpi.nested_callers[slot].0 != return_address {
+        let name = thread.module_name(return_address);
+        let Thread { adapters, unwinder, .. } = thread;
         let mut module_of = |address| unwinder.frame_at(address).module();
         let module = module_of(return_address);
         let is_ours = [adapters.mpi.target as u64, from_c as *const () as u64]
             .map(module_of)
             .contains(&module);
-        let exported = process::current().and_then(|process| process.page().modules.get(module));
-        let path = unnoticed(|| exported.map(|module| module.path.to_vec())).unwrap_or_default();
-        let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        *slot =
+        adapters.mpi.nested_callers[slot] =
             (return_address, !is_ours && !LIBRARIES.iter().any(|prefix| name.starts_with(prefix)));
     }
-    slot.1
+    thread.adapters.mpi.nested_callers[slot].1
 }
 
 #[inline(never)]

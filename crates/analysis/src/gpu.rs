@@ -1,0 +1,166 @@
+//! How each process used each of its GPUs.
+//!
+//! Streams overlap, so their times cannot be added. Their work is merged in order of time instead.
+
+use crate::Selection;
+use parlens_model::gpu::{Device, KernelCounter, Sensors};
+use parlens_model::{
+    Block, Callee, Class, Definitions, EventKind, LocationId, LocationKind, Nanos, Open, Process,
+    Rank, Trace,
+};
+use rayon::prelude::*;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::ops::Range;
+
+pub struct GpuUse<'a> {
+    pub rank: Rank,
+    pub device: &'a Device,
+    /// The device's position in the definitions.
+    pub position: usize,
+    /// `None` once events have given way to totals, which cannot say what overlapped.
+    pub busy: Option<Busy>,
+    /// Those taken from the beginning of its first work to the end of its last.
+    pub readings: Vec<Sensors>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Busy {
+    /// From the beginning of its first work to the end of its last.
+    pub span: Range<Nanos>,
+    /// While at least one kernel ran.
+    pub kernels: Nanos,
+    pub copies: Nanos,
+    /// While a kernel and a copy ran at once.
+    pub both: Nanos,
+}
+
+impl Busy {
+    pub fn any(&self) -> Nanos {
+        self.kernels + self.copies - self.both
+    }
+}
+
+pub fn gpu_uses<'a>(trace: &'a dyn Trace, selection: &Selection) -> Vec<GpuUse<'a>> {
+    let definitions = trace.definitions();
+    let uses = |process: &Process| {
+        let mut streams = BTreeMap::<usize, Vec<LocationId>>::new();
+        for &location in &process.locations {
+            if let LocationKind::Stream { device, .. } =
+                definitions.locations[location.index()].kind
+            {
+                streams.entry(device).or_default().push(location);
+            }
+        }
+        let rank = process.rank;
+        streams.into_iter().map(move |(position, streams)| {
+            let (device, busy) = (&definitions.devices[position], busy(trace, &streams, selection));
+            let span = busy.clone().unwrap_or_default().span;
+            let readings = device.readings.iter().filter(|(time, _)| span.contains(time));
+            let readings = readings.map(|&(_, sensors)| sensors).collect();
+            GpuUse { rank, device, position, busy, readings }
+        })
+    };
+    selection.processes(definitions).into_par_iter().flat_map_iter(uses).collect()
+}
+
+fn busy(trace: &dyn Trace, streams: &[LocationId], selection: &Selection) -> Option<Busy> {
+    if streams.iter().any(|&stream| trace.totals(stream).is_some()) {
+        return None;
+    }
+    let count = streams.len();
+    let mut streams: Vec<_> =
+        streams.iter().map(|&stream| work(trace, stream, selection)).collect();
+    let mut next = |stream: usize| {
+        let (span, is_kernel) = streams[stream].next()?;
+        Some(Reverse((span.start, span.end, is_kernel, stream)))
+    };
+    let mut queue: BinaryHeap<_> = (0..count).filter_map(&mut next).collect();
+    let first = queue.peek().map_or(Nanos::ZERO, |Reverse((start, ..))| *start);
+    let (mut kernels, mut copies, mut any) = <(Cover, Cover, Cover)>::default();
+    while let Some(Reverse((start, end, is_kernel, stream))) = queue.pop() {
+        if is_kernel { &mut kernels } else { &mut copies }.add(start..end);
+        any.add(start..end);
+        queue.extend(next(stream));
+    }
+    let both = kernels.length + copies.length - any.length;
+    Some(Busy { span: first..any.until, kernels: kernels.length, copies: copies.length, both })
+}
+
+/// The union of spans that come in order of their starts.
+#[derive(Default)]
+struct Cover {
+    length: Nanos,
+    until: Nanos,
+}
+
+impl Cover {
+    fn add(&mut self, span: Range<Nanos>) {
+        self.length += span.end - span.start.max(self.until);
+        self.until = self.until.max(span.end);
+    }
+}
+
+/// When each kernel (true) or copy (false) of a stream ran, in order.
+fn work(
+    trace: &dyn Trace,
+    stream: LocationId,
+    selection: &Selection,
+) -> impl Iterator<Item = (Range<Nanos>, bool)> {
+    let blocks = trace.blocks(stream).into_iter().enumerate();
+    blocks.filter(|(_, span)| selection.touches(span)).flat_map(move |(position, _)| {
+        let mut block = Block::default();
+        // The profile reports a damaged block.
+        if trace.read_block(stream, position, &mut block).is_err() {
+            return Vec::new();
+        }
+        block.clip(&selection.window);
+        work_in(&block, trace.definitions())
+    })
+}
+
+fn work_in(block: &Block, definitions: &Definitions) -> Vec<(Range<Nanos>, bool)> {
+    let is_kernel = |open: &Open| {
+        let callee = &definitions.sites[open.site.index()].callee;
+        matches!(callee, Callee::Named(named) if named.class == Class::Kernel)
+    };
+    let mut open: Vec<_> =
+        block.open.iter().map(|open| (block.span.start, is_kernel(open))).collect();
+    let mut work = Vec::new();
+    for event in &block.events {
+        match event.kind {
+            EventKind::Enter(entered) => open.push((event.time, is_kernel(&entered))),
+            EventKind::Leave { .. } => {
+                work.extend(open.pop().map(|(start, is_kernel)| (start..event.time, is_kernel)))
+            }
+            _ => {}
+        }
+    }
+    work.extend(open.into_iter().map(|(start, is_kernel)| (start..block.span.end, is_kernel)));
+    work
+}
+
+/// By kernel and counter. One whose name ends in `.sum` is added over the launches. Any other is a
+/// rate or an extreme, and is averaged. They are kept as totals, so a window of time has none.
+pub fn kernel_counters<'a>(
+    definitions: &'a Definitions,
+    selection: &Selection,
+) -> BTreeMap<&'a str, BTreeMap<&'a str, f64>> {
+    let mut sums = BTreeMap::<_, (u64, f64)>::new();
+    for process in selection.processes(definitions) {
+        let span = |location: &LocationId| &definitions.locations[location.index()].span;
+        if !process.locations.iter().all(|location| selection.covers(span(location))) {
+            return BTreeMap::new();
+        }
+        for KernelCounter { kernel, counter, launches, sum } in &process.kernel_counters {
+            let total = sums.entry((&**kernel, &**counter)).or_default();
+            *total = (total.0.saturating_add(*launches), total.1 + sum);
+        }
+    }
+    let mut counters = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for ((kernel, counter), (launches, sum)) in sums {
+        let value = if counter.ends_with(".sum") { sum } else { sum / launches as f64 };
+        counters.entry(kernel).or_default().insert(counter, value);
+    }
+    counters
+}

@@ -1,0 +1,104 @@
+//! Decides which launches the counters are read over. Those run one at a time.
+
+use super::calls::{CallData, Function};
+use super::cupti::{Context, Cupti, text};
+use super::profiler::Profiler;
+use crate::core::{notebook, process, unnoticed};
+use parlens_channel::notes::Note;
+use parlens_model::Class;
+use rustc_hash::FxHashMap;
+use std::sync::{Condvar, LazyLock, Mutex};
+use std::thread::ThreadId;
+
+#[derive(Default)]
+struct State {
+    /// `None` for a context whose counters cannot be read.
+    profilers: FxHashMap<Context, Option<Profiler>>,
+    /// The thread that is launching, and its outermost call.
+    launching: Option<(ThreadId, &'static str)>,
+    /// Reading counters waits for the GPU, which would make the capture of a graph fail.
+    captures: usize,
+}
+
+static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
+static IS_FREE: Condvar = Condvar::new();
+
+fn wanted() -> Option<&'static [String]> {
+    Some(&process::current()?.settings.counters[..]).filter(|names| !names.is_empty())
+}
+
+fn launches_kernel(function: &Function) -> bool {
+    function.stem.starts_with("Launch") && function.stem.contains("Kernel")
+}
+
+pub fn before(cupti: &Cupti, function: &Function, data: &CallData) {
+    let Some(names) = wanted() else { return };
+    let ends_context = ["CtxDestroy", "DevicePrimaryCtxRe", "DeviceReset"]
+        .iter()
+        .any(|word| function.stem.starts_with(word) && !function.stem.ends_with("Retain"));
+    let begins_capture = function.stem.starts_with("StreamBeginCapture");
+    if !(launches_kernel(function) || ends_context || begins_capture) {
+        return;
+    }
+    let thread = std::thread::current().id();
+    let is_anothers = |state: &mut State| state.launching.is_some_and(|(owner, _)| owner != thread);
+    let state = STATE.lock().and_then(|state| IS_FREE.wait_while(state, is_anothers));
+    let Some(mut state) = state.ok().filter(|state| state.launching.is_none()) else { return };
+    // SAFETY: a launch comes with its kernel's name.
+    let is_collective = || unsafe { text(data.kernel) }.windows(7).any(|part| part == b"ncclDev");
+    unnoticed(|| {
+        if begins_capture {
+            state.captures += 1;
+        } else if ends_context {
+            state
+                .profilers
+                .drain()
+                .flat_map(|(_, profiler)| profiler)
+                .for_each(|profiler| profiler.close(cupti));
+        // A kernel may be run several times, and one that waits for other GPUs would then hang.
+        } else if state.captures == 0 && data.context != 0 && !is_collective() {
+            let open = || Profiler::open(cupti, data.context, names).map_err(refused).ok();
+            let profiler = state.profilers.entry(data.context).or_insert_with(open);
+            if profiler
+                .as_mut()
+                .is_some_and(|profiler| profiler.start(cupti).map_err(refused).is_ok())
+            {
+                state.launching = Some((thread, function.text));
+            } else if let Some(profiler) = profiler.take() {
+                profiler.close(cupti);
+            }
+        }
+    });
+}
+
+pub fn after(cupti: &Cupti, function: &Function, data: &CallData) {
+    let Some(mut state) = wanted().and_then(|_| STATE.lock().ok()) else { return };
+    if function.stem == "StreamEndCapture" {
+        state.captures = state.captures.saturating_sub(1);
+    }
+    if state.launching != Some((std::thread::current().id(), function.text)) {
+        return;
+    }
+    if let Some(Some(profiler)) = state.profilers.get_mut(&data.context) {
+        let values = unnoticed(|| profiler.stop(cupti).map_err(refused).unwrap_or_default());
+        notebook::write(|notebook| {
+            // SAFETY: a launch comes with its kernel's name.
+            let kernel = notebook.name(Class::Kernel, unsafe { text(data.kernel) });
+            for (counter, value) in values.into_iter().filter(|(_, value)| value.is_finite()) {
+                notebook.add(&Note::Counter { kernel, counter, value });
+            }
+        });
+    }
+    state.launching = None;
+    IS_FREE.notify_all();
+}
+
+fn refused(reason: String) {
+    let hint = match reason.contains("PRIVILEGES") {
+        true => {
+            " The driver keeps them for administrators, unless NVreg_RestrictProfilingToAdminUsers is 0."
+        }
+        false => "",
+    };
+    notebook::warn(&format!("The GPU's counters cannot be read: {reason}.{hint}"));
+}

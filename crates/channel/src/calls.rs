@@ -105,7 +105,7 @@ impl Name {
     }
 
     pub fn class(self) -> Class {
-        let mut classes = [Class::GpuCall, Class::Kernel, Class::Copy].into_iter();
+        let mut classes = [Class::Blocking, Class::GpuCall, Class::Kernel, Class::Copy].into_iter();
         classes.find(|&class| class as u64 == self.0 >> 56 & 0x7f).unwrap_or(Class::Annotation)
     }
 }

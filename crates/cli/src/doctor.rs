@@ -116,17 +116,16 @@ fn found(libraries: &[(&str, &str)]) -> String {
 }
 
 fn gpus() -> String {
-    let drivers = [("/dev/nvidiactl", "NVIDIA"), ("/dev/kfd", "AMD")];
-    let names: Vec<&str> = drivers
-        .iter()
-        .filter(|(device, _)| Path::new(device).exists())
-        .map(|&(_, name)| name)
-        .collect();
-    if names.is_empty() {
-        "none found".into()
-    } else {
-        format!("{}; only the host's side is recorded", names.join(", "))
-    }
+    let drivers = [
+        (
+            "/dev/nvidiactl",
+            "NVIDIA: recorded through CUPTI, which comes with CUDA and with PyTorch",
+        ),
+        ("/dev/kfd", "AMD: only the host's side is recorded"),
+    ];
+    let present = drivers.iter().filter(|(device, _)| Path::new(device).exists());
+    let answers: Vec<&str> = present.map(|&(_, answer)| answer).collect();
+    if answers.is_empty() { "none found".into() } else { answers.join("; ") }
 }
 
 fn folder() -> String {

@@ -1,5 +1,6 @@
 //! The node's modules, stacks, names, sites and GPUs, which all its processes share.
 
+use crate::names::Names;
 use parlens_channel::calls::{BLOCKING, Callee, Name};
 use parlens_channel::page::ProcessPage;
 use parlens_channel::ring::Frame;
@@ -12,9 +13,6 @@ const MAX_STACKS: u64 = 1 << 20;
 /// A stack costs about a tenth of this on disk, so stacks take a tenth of a small budget.
 const BUDGET_PER_STACK: u64 = 64;
 const FEWEST_STACKS: u64 = 2048;
-/// A program may number its annotations. Past this many names, new ones are counted together.
-const MAX_ANNOTATIONS: usize = 1 << 14;
-const OTHER_ANNOTATIONS: &[u8] = b"[further ranges]";
 
 /// The node's number for each module of one process, once it has been looked up.
 pub type ModuleIds = FxHashMap<usize, u32>;
@@ -25,8 +23,7 @@ pub struct Catalog {
     stacks: FxHashMap<(StackId, Option<u32>, u64), StackId>,
     max_sample_stacks: usize,
     sites: FxHashMap<(Callee, StackId, Vec<SiteId>), SiteId>,
-    names: FxHashMap<Name, String>,
-    annotations: usize,
+    pub names: Names,
     devices: FxHashMap<[u8; 16], u32>,
     functions: FxHashSet<u16>,
     unwritten: Vec<Definition>,
@@ -51,6 +48,7 @@ impl Catalog {
     pub fn take_unwritten(&mut self) -> Vec<Definition> {
         let (stacks, mut all) =
             (std::mem::take(&mut self.unwritten_stacks), std::mem::take(&mut self.unwritten));
+        all.append(&mut self.names.unwritten);
         if !stacks.is_empty() {
             all.push(Definition::Stacks {
                 first: (self.stacks.len() + 1 - stacks.len()) as u32,
@@ -81,12 +79,8 @@ impl Catalog {
     }
 
     pub fn site_at(&mut self, mut callee: Callee, stack: StackId, launch: &[SiteId]) -> SiteId {
-        if let Callee::Named(name) = &mut callee
-            && name.class() == Class::Annotation
-            && !self.names.contains_key(name)
-        {
-            *name = Name::of(Class::Annotation, OTHER_ANNOTATIONS);
-            self.names.insert(*name, String::from_utf8_lossy(OTHER_ANNOTATIONS).into());
+        if let Callee::Named(name) = &mut callee {
+            *name = self.names.admit(*name, None).0;
         }
         let key = (callee, stack, launch.to_vec());
         if let Some(&site) = self.sites.get(&key) {
@@ -97,19 +91,6 @@ impl Catalog {
         self.sites.insert(key, site);
         self.define(Definition::Site { id: site.0, callee: entry, stack: stack.0 });
         site
-    }
-
-    pub fn add_name(&mut self, name: Name, text: &[u8]) {
-        let is_annotation = name.class() == Class::Annotation;
-        if !self.names.contains_key(&name) && (!is_annotation || self.annotations < MAX_ANNOTATIONS)
-        {
-            self.annotations += usize::from(is_annotation);
-            self.names.insert(name, String::from_utf8_lossy(text).into());
-        }
-    }
-
-    pub fn text_of(&self, name: Name) -> &str {
-        self.names.get(&name).map_or("[unknown]", String::as_str)
     }
 
     /// The node's number for a GPU, and whether it is new.
@@ -123,16 +104,17 @@ impl Catalog {
     }
 
     fn describe(&mut self, callee: Callee, launch: &[SiteId]) -> Option<CalleeEntry> {
-        let named = |name: &str, class| {
+        let mut named = |name: Name, text| {
             let launch = launch.iter().map(|site| site.0).collect();
-            CalleeEntry::Named { name: name.into(), class, launch }
+            CalleeEntry::Named { name: self.names.admit(name, text).1, class: name.class(), launch }
         };
         Some(match callee {
             Callee::Instrumented => CalleeEntry::Function,
             Callee::Blocking(position) => {
-                named(BLOCKING.get(usize::from(position))?, Class::Blocking)
+                let text = BLOCKING.get(usize::from(position))?.as_bytes();
+                named(Name::of(Class::Blocking, text), Some(text))
             }
-            Callee::Named(name) => named(self.text_of(name), name.class()),
+            Callee::Named(name) => named(name, None),
             Callee::Mpi(position) => {
                 let function = parlens_mpi::functions().get(usize::from(position))?;
                 if self.functions.insert(position) {

@@ -18,6 +18,7 @@ mod catalog;
 mod clock;
 mod gpu;
 mod guests;
+mod names;
 mod node;
 mod polls;
 mod ring_reader;

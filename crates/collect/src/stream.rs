@@ -152,7 +152,7 @@ impl Stream {
             (kind::PART, _) => self.parts.add(bytes),
             (kind::NOTE, _) => {
                 if let Some(Note::Name { name, text }) = Note::decode(&self.parts.joined(bytes)) {
-                    tools.node.catalog.lock().add_name(name, text);
+                    tools.node.catalog.lock().names.admit(name, Some(text));
                 }
             }
             (kind::LAUNCH, _) => {

@@ -29,8 +29,8 @@ pub struct Sensors {
     pub used_bytes: Option<u64>,
 }
 
-/// What one hardware counter read over the launches of one kernel. Stored in experiments.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// What one hardware counter read over some launches of one kernel.
+#[derive(Debug, Clone)]
 pub struct KernelCounter {
     pub kernel: String,
     pub counter: String,

@@ -3,7 +3,7 @@
 //! The declarations below are the layout: postcard writes fields in order, and a variant as its
 //! position. A later definition of a process or thread replaces an earlier one.
 
-use parlens_model::gpu::{KernelCounter, Sensors};
+use parlens_model::gpu::Sensors;
 use parlens_model::{Class, Ending};
 use serde::{Deserialize, Serialize};
 
@@ -60,13 +60,18 @@ pub enum Definition {
         monotonic_ns: u64,
         sensors: Sensors,
     },
-    /// They add to those before. Kernels are named by their symbols.
+    /// They add to those before.
     KernelCounters {
         process: u32,
-        counters: Vec<KernelCounter>,
+        counters: Vec<CounterEntry>,
     },
     /// They add to those before.
     LostGpuEvents(u64),
+    /// It may come after its first use. A kernel is named by its symbol.
+    Name {
+        id: u32,
+        text: String,
+    },
 }
 
 /// Three clocks read together, about once a second. They give the counter's true rate, its drift,
@@ -93,13 +98,22 @@ pub enum CalleeEntry {
     Mpi {
         function: u32,
     },
-    /// A kernel is named by its symbol. `launch` is as in [`parlens_model::Site`].
+    /// `launch` is as in [`parlens_model::Site`].
     Named {
-        name: String,
+        name: u32,
         class: Class,
         launch: Vec<u32>,
     },
     Function,
+}
+
+/// As in [`parlens_model::gpu::KernelCounter`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CounterEntry {
+    pub kernel: u32,
+    pub counter: String,
+    pub launches: u64,
+    pub sum: f64,
 }
 
 /// One program run by one process: after `exec` there is a new entry.

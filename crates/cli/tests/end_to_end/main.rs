@@ -23,6 +23,7 @@ mod hosts;
 mod instrumentation;
 mod interface;
 mod launching;
+mod nvtx;
 mod other_libraries;
 mod sampling;
 mod stalls;

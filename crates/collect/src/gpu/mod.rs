@@ -11,8 +11,7 @@ use parlens_channel::calls::Name;
 use parlens_channel::notes::{Note, Track};
 use parlens_channel::ring::{Header, Ring, as_bytes, kind};
 use parlens_channel::shared::Shared;
-use parlens_model::gpu::KernelCounter;
-use parlens_store::definition::{Definition, ThreadKind};
+use parlens_store::definition::{CounterEntry, Definition, ThreadKind};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -82,7 +81,9 @@ impl Notes {
 
     fn take(&mut self, tools: &mut Tools, note: Note) {
         match note {
-            Note::Name { name, text } => tools.node.catalog.lock().add_name(name, text),
+            Note::Name { name, text } => {
+                _ = tools.node.catalog.lock().names.admit(name, Some(text))
+            }
             Note::Device { number, uuid, name } => {
                 let (id, is_new) = tools.node.catalog.lock().device(uuid, name);
                 self.devices.insert(number, id);
@@ -140,9 +141,9 @@ impl Notes {
             tools.define(Definition::LostGpuEvents(events));
         }
         if !self.counters.is_empty() {
-            let catalog = tools.node.catalog.lock();
+            let mut catalog = tools.node.catalog.lock();
             let counters = self.counters.drain().map(|((kernel, counter), (launches, sum))| {
-                KernelCounter { kernel: catalog.text_of(kernel).into(), counter, launches, sum }
+                CounterEntry { kernel: catalog.names.admit(kernel, None).1, counter, launches, sum }
             });
             let counters = counters.collect();
             drop(catalog);

@@ -3,7 +3,8 @@
 use crate::core::held::Held;
 use crate::core::next::Next;
 use crate::core::process;
-use crate::core::sampler::{self, PROGRAM_FLAGS, PROGRAM_HANDLER, SIGACTION, SIGNAL, Sigaction};
+use crate::core::sampler;
+use crate::core::signal::{self, PROGRAM_FLAGS, PROGRAM_HANDLER, SIGACTION, SIGNAL, Sigaction};
 use libc::{sighandler_t, sigset_t};
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,7 +24,7 @@ pub fn look_up_all() {
 }
 
 fn is_shared(signal: c_int) -> bool {
-    signal == SIGNAL && sampler::is_installed() && process::own().is_some()
+    signal == SIGNAL && signal::is_installed() && process::own().is_some()
 }
 
 #[unsafe(no_mangle)]
@@ -37,7 +38,7 @@ unsafe extern "C" fn sigaction(
         if new.as_ref().is_some_and(|new| new.sa_flags & libc::SA_ONSTACK != 0) && is_shared(SIGNAL)
         {
             // Other threads follow at their next sample.
-            sampler::PROGRAM_USES_SIGNAL_STACK.store(true, Relaxed);
+            signal::PROGRAM_USES_SIGNAL_STACK.store(true, Relaxed);
             Held::existing().inspect(|thread| thread.sampler.withdraw_signal_stack());
         }
         if !is_shared(signal) {
@@ -50,7 +51,7 @@ unsafe extern "C" fn sigaction(
                 (PROGRAM_HANDLER.load(Relaxed), PROGRAM_FLAGS.load(Relaxed));
         }
         if let Some(new) = new {
-            sampler::adopt_action(&new);
+            signal::adopt_action(&new);
         }
     }
     0
@@ -75,7 +76,7 @@ fn set_handler(next: &Next, signal: c_int, handler: sighandler_t, flags: c_int) 
             );
         }
         let old = PROGRAM_HANDLER.load(Relaxed);
-        sampler::adopt_action(&libc::sigaction {
+        signal::adopt_action(&libc::sigaction {
             sa_sigaction: handler,
             sa_flags: flags,
             ..std::mem::zeroed()
@@ -108,7 +109,7 @@ unsafe extern "C-unwind" fn pthread_sigmask(
 /// `ppoll` short. So the signal stays open, unless the program has a handler that must not run.
 unsafe fn change_mask(next: &Next, how: c_int, new: *const sigset_t, old: *mut sigset_t) -> c_int {
     type Change = unsafe extern "C-unwind" fn(c_int, *const sigset_t, *mut sigset_t) -> c_int;
-    let thread = Held::existing().filter(|_| sampler::is_installed());
+    let thread = Held::existing().filter(|_| signal::is_installed());
     // SAFETY: both pointers are null or valid.
     unsafe {
         let Some(mut thread) = thread else { return next.function::<Change>()(how, new, old) };
@@ -123,7 +124,7 @@ unsafe fn change_mask(next: &Next, how: c_int, new: *const sigset_t, old: *mut s
             };
             if how != libc::SIG_UNBLOCK
                 && thread.sampler.is_running()
-                && !sampler::program_has_handler()
+                && !signal::program_has_handler()
             {
                 libc::sigdelset(mask, SIGNAL);
             }

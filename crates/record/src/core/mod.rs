@@ -9,6 +9,7 @@ pub mod open_calls;
 pub mod process;
 pub mod sampler;
 mod side_stack;
+pub mod signal;
 mod sites;
 pub mod thread;
 pub mod unwind;

@@ -1,7 +1,7 @@
 //! This process's part in the experiment: joining it, forking, and leaving.
 
 use super::held::{self, Held};
-use super::{next, sampler, unnoticed, unwind};
+use super::{next, signal, unnoticed, unwind};
 use parlens_channel::clock::Clock;
 use parlens_channel::page::{Flag, Leaving, ProcessPage};
 use parlens_channel::shared::{self, Shared};
@@ -55,6 +55,12 @@ impl Process {
 
     fn join() -> Option<Self> {
         let settings = Settings::decode(&std::env::var(Settings::VARIABLE).ok()?)?;
+        // NVTX or CUDA's driver may load us into a child that has dropped `LD_PRELOAD`.
+        let preloaded = std::env::var_os("LD_PRELOAD")?;
+        preloaded
+            .as_bytes()
+            .split(|byte| b": ".contains(byte))
+            .find(|path| launch::is_recorder(path))?;
         let executable = std::env::current_exe().ok()?;
         let program = executable.file_name()?;
         if launch::is_launcher(&program.to_string_lossy()) {
@@ -75,7 +81,7 @@ impl Process {
 
         load_own_pages();
         if settings.sample_rate != Some(0) {
-            sampler::install_handler();
+            signal::install_handler();
         }
         // SAFETY: the handler is async-signal-safe.
         unsafe { libc::pthread_atfork(None, None, Some(after_fork_in_child)) };

@@ -24,6 +24,17 @@ pub struct NodeCode {
     pub stacks: Vec<(u32, Vec<StackEntry>)>,
     pub sites: Vec<(u32, CalleeEntry, u32)>,
     pub functions: FxHashMap<u32, Function>,
+    pub names: Names,
+}
+
+#[derive(Default)]
+pub struct Names(pub FxHashMap<u32, String>);
+
+impl Names {
+    pub fn get(&self, id: u32, class: Class) -> String {
+        let text = self.0.get(&id).map_or("[unknown]", String::as_str);
+        if class == Class::Kernel { parlens_symbols::kernel_name(text) } else { text.into() }
+    }
 }
 
 /// What one node's numbers have become.
@@ -118,11 +129,7 @@ impl Code {
                         Some(class),
                         open.iter().map(|&site| numbers.site(SiteId(site))).collect(),
                     );
-                    let name = if class == Class::Kernel {
-                        parlens_symbols::kernel_name(&name)
-                    } else {
-                        name
-                    };
+                    let name = node.names.get(name, class);
                     (name.clone(), Callee::Named(Named { name, class, source: None }))
                 }
                 CalleeEntry::Mpi { function } => match functions.get(&function) {

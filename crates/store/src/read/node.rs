@@ -3,14 +3,14 @@
 use super::clock::ClockMap;
 use super::code::NodeCode;
 use super::nominal;
-use crate::definition::{ClockReading, Definition, ProcessEntry, Stamp, ThreadEntry};
+use crate::definition::{ClockReading, CounterEntry, Definition, ProcessEntry, Stamp, ThreadEntry};
 use crate::folder::NODES;
 use crate::record::{self, Entry, kind};
 use crate::symbols::Module;
 use crate::totals::Totals;
 use memmap2::Mmap;
 use parlens_model::gpu::{Device, KernelCounter};
-use parlens_model::{Ending, Nanos};
+use parlens_model::{Class, Ending, Nanos};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -32,7 +32,7 @@ pub struct Node {
     /// With readings on `CLOCK_MONOTONIC`.
     devices: BTreeMap<u32, Device>,
     /// By process.
-    pub kernel_counters: BTreeMap<u32, Vec<KernelCounter>>,
+    counters: BTreeMap<u32, Vec<CounterEntry>>,
     pub lost_gpu_events: u64,
     pub code: NodeCode,
     pub totals: Totals,
@@ -144,6 +144,7 @@ impl Node {
             Definition::LostGpuEvents(events) => {
                 self.lost_gpu_events = self.lost_gpu_events.saturating_add(events)
             }
+            Definition::Name { id, text } => drop(self.code.names.0.insert(id, text)),
             Definition::Device { id, name } => self.devices.entry(id).or_default().name = name,
             Definition::Sensors { device, monotonic_ns, sensors } => self
                 .devices
@@ -152,11 +153,7 @@ impl Node {
                 .readings
                 .push((Nanos(monotonic_ns), sensors)),
             Definition::KernelCounters { process, counters } => {
-                let named = counters.into_iter().map(|counter| KernelCounter {
-                    kernel: parlens_symbols::kernel_name(&counter.kernel),
-                    ..counter
-                });
-                self.kernel_counters.entry(process).or_default().extend(named)
+                self.counters.entry(process).or_default().extend(counters)
             }
         }
     }
@@ -197,6 +194,16 @@ impl Node {
 
     pub fn clock_of(&self, thread: u32) -> ClockMap {
         ClockMap::new(self.readings, self.processes[&self.threads[&thread].process].uses_counter)
+    }
+
+    pub fn kernel_counters(&self, process: u32) -> Vec<KernelCounter> {
+        let named = |CounterEntry { kernel, counter, launches, sum }| KernelCounter {
+            kernel: self.code.names.get(kernel, Class::Kernel),
+            counter,
+            launches,
+            sum,
+        };
+        self.counters.get(&process).into_iter().flatten().cloned().map(named).collect()
     }
 
     /// With times since `origin`.

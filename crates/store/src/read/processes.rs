@@ -54,11 +54,7 @@ pub fn select(nodes: &[Node], definitions: &mut Definitions) -> Vec<(usize, u32)
             command: entry.command.clone(),
             ending: entry.ending,
             locations: (first..threads.len() as u32).map(LocationId).collect(),
-            kernel_counters: nodes[node]
-                .kernel_counters
-                .get(&entry.id)
-                .cloned()
-                .unwrap_or_default(),
+            kernel_counters: nodes[node].kernel_counters(entry.id),
         });
     }
     threads

@@ -1,4 +1,5 @@
 // A CUPTI client that writes all it is told to $CAPTURE, for stand_in.c to replay without a GPU.
+// It begins when the program calls cudaProfilerStart.
 #include "capture.h"
 #include <atomic>
 #include <cstdio>
@@ -10,16 +11,17 @@
 
 static FILE *file;
 static std::mutex lock;
-static uint64_t origin;
+static CUpti_SubscriberHandle subscriber;
 
 static uint64_t now() {
     timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec - origin;
+    return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static void put(frame header, const std::string &bytes = "") {
+static void put(frame header, std::string bytes = "") {
     std::lock_guard<std::mutex> guard(lock);
+    bytes.resize((bytes.size() + 7) / 8 * 8);
     header.bytes = bytes.size();
     header.nanoseconds = now();
     fwrite(&header, sizeof header, 1, file);
@@ -27,6 +29,13 @@ static void put(frame header, const std::string &bytes = "") {
 }
 
 static void on_call(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *untyped) {
+    static std::atomic<bool> has_begun;
+    if (!has_begun) {
+        if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || id != CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000) return;
+        for (auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL})
+            cuptiActivityEnable(kind);
+        has_begun = true;
+    }
     static std::atomic<uint32_t> threads;
     static thread_local uint32_t thread = threads++;
     auto data = (const CUpti_CallbackData *)untyped;
@@ -71,8 +80,6 @@ static void completed(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t used)
 
 extern "C" int InitializeInjection() {
     file = fopen(getenv("CAPTURE"), "w");
-    origin = now();
-    CUpti_SubscriberHandle subscriber;
     cuptiSubscribe(&subscriber, on_call, nullptr);
     for (auto domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
         for (uint32_t id = 1; id < 2048; id++) {
@@ -85,9 +92,7 @@ extern "C" int InitializeInjection() {
     }
     cuptiActivityRegisterTimestampCallback(now);
     cuptiActivityRegisterCallbacks(requested, completed);
-    for (auto kind : {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET,
-                      CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL})
-        cuptiActivityEnable(kind);
+    cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE);
     atexit([] { cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), fflush(file); });
     return 1;
 }

@@ -57,6 +57,7 @@ def main(name, steps, activities=None):
         for _ in range(WARM_UP_STEPS):
             step()
         torch.cuda.synchronize()
+    torch.cuda.profiler.start()
     with profile(activities=wanted) if activities else contextlib.nullcontext() as profiler:
         start = time.perf_counter()
         with torch.cuda.nvtx.range("measured"):

@@ -1,10 +1,10 @@
 // Kernels of known length on two streams, copies, a graph and NVTX ranges. As a shared library,
 // it lets torch.profiler see the same work.
-#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
@@ -80,6 +80,8 @@ extern "C" __attribute__((noinline)) void flood(int launches) {
 
 int main(int count, char **words) {
     const char *mode = count > 1 ? words[1] : "";
+    CHECK(cudaFree(0));
+    CHECK(cudaProfilerStart());
     prepare();
     planted();
     if (!strcmp(mode, "flood")) flood(atoi(words[2]));

@@ -64,8 +64,10 @@ struct Payload {
     data: *const u8,
 }
 
-/// For each of NCCL's schemas, the offset and size of its wanted fields.
-static SCHEMAS: PerProcess<FxHashMap<u64, Vec<(Field, usize, usize)>>> = PerProcess::new();
+/// The wanted fields of a schema, each with its offset and size.
+type Layout = Vec<(Field, usize, usize)>;
+
+static SCHEMAS: PerProcess<FxHashMap<u64, Layout>> = PerProcess::new();
 
 callback!(push, 0, handle);
 callback!(pop, 1, handle);

@@ -1,11 +1,16 @@
-/* Two ranks, or with -DTHREADS two threads, spend 0.2 s and 0.8 s before they meet. They sleep in a
- * way that counts as their own time, since a busy machine stretches that less than computation. */
+/* Two ranks, or with -DTHREADS two threads, spend 0.2 s and 0.8 s before they meet. Ranks sleep in a
+ * way that counts as their own time, since a busy machine stretches that less than computation.
+ * Threads are compared by their time on the CPU. */
 #include "common.h"
 #include <sys/syscall.h>
 #include <unistd.h>
 
 static void work(int worker) {
+#ifdef THREADS
+    spin(worker ? 0.8 : 0.2);
+#else
     syscall(SYS_nanosleep, &(struct timespec){0, worker ? 800000000 : 200000000}, NULL);
+#endif
 }
 
 #ifdef THREADS

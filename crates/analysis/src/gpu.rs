@@ -20,14 +20,13 @@ pub struct GpuUse<'a> {
     pub position: usize,
     /// `None` once events have given way to totals, which cannot say what overlapped.
     pub busy: Option<Busy>,
-    /// Those taken from the beginning of its first work to the end of its last.
+    /// Those taken from the beginning of its first work to the end of the process.
     pub readings: Vec<Sensors>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Busy {
-    /// From the beginning of its first work to the end of its last.
-    pub span: Range<Nanos>,
+    first: Nanos,
     /// While at least one kernel ran.
     pub kernels: Nanos,
     pub copies: Nanos,
@@ -52,10 +51,11 @@ pub fn gpu_uses<'a>(trace: &'a dyn Trace, selection: &Selection) -> Vec<GpuUse<'
                 streams.entry(device).or_default().push(location);
             }
         }
-        let rank = process.rank;
+        let ends = process.locations.iter().map(|id| definitions.locations[id.index()].span.end);
+        let (rank, end) = (process.rank, ends.max().unwrap_or_default().min(selection.window.end));
         streams.into_iter().map(move |(position, streams)| {
             let (device, busy) = (&definitions.devices[position], busy(trace, &streams, selection));
-            let span = busy.clone().unwrap_or_default().span;
+            let span = busy.as_ref().map_or(end, |busy| busy.first)..end;
             let readings = device.readings.iter().filter(|(time, _)| span.contains(time));
             let readings = readings.map(|&(_, sensors)| sensors).collect();
             GpuUse { rank, device, position, busy, readings }
@@ -84,7 +84,7 @@ fn busy(trace: &dyn Trace, streams: &[LocationId], selection: &Selection) -> Opt
         queue.extend(next(stream));
     }
     let both = kernels.length + copies.length - any.length;
-    Some(Busy { span: first..any.until, kernels: kernels.length, copies: copies.length, both })
+    Some(Busy { first, kernels: kernels.length, copies: copies.length, both })
 }
 
 /// The union of spans that come in order of their starts.

@@ -11,6 +11,7 @@ mod bindings;
 mod call_paths;
 mod commands;
 mod corpus;
+mod cuda;
 mod damage;
 mod disk;
 mod dump;

@@ -24,8 +24,9 @@ pub fn watch(node: Arc<Node>, id: u32, uuid: [u8; 16]) {
         let name = format!("GPU-{}", uuid::Uuid::from_bytes(uuid));
         match nvml.as_ref().ok().and_then(|nvml| nvml.device_by_uuid(name).ok()) {
             Some(device) => keep_reading(&node, id, &device),
-            None => node
-                .warn("NVML does not answer, so the GPU's power, clocks and memory are not known."),
+            None => node.warn(
+                "NVML does not answer for a GPU, so its power, clocks and memory are not known.",
+            ),
         }
     });
 }

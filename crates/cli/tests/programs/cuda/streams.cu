@@ -4,9 +4,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
+
+extern "C" cudaError_t cudaProfilerStart();
 
 #define CHECK(call) \
     if (cudaError_t error = (call)) exit(fprintf(stderr, #call ": %s\n", cudaGetErrorName(error)) > 0)

@@ -13,7 +13,7 @@ fn lab(capture: &str) -> Lab {
     let (lab, gcc) = (Lab::new(), format!("gcc -g -O2 {}", headers("cuda13")));
     lab.run(&format!(
         "cd=$PROGRAMS/cuda && {gcc} -shared -fPIC $cd/stand_in.c -o libcupti.so.13 \
-         && {gcc} -shared -fPIC $cd/nvml.c -o libnvidia-ml.so.1 \
+         && {gcc} -shared -fPIC $cd/driver.c -o libcuda.so.1 && cp libcuda.so.1 libnvidia-ml.so.1 \
          && {gcc} $cd/replay.c -L. -l:libcupti.so.13 -o replay \
          && {gcc} $cd/invent.c -o invent && {capture} >capture"
     ));

@@ -67,11 +67,6 @@ static void completed(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t used)
         frame header = {RECORD, 0, (uint32_t)bytes.size()};
         if (start->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
             bytes += ((CUpti_ActivityKernel10 *)start)->name;
-        if (start->kind == CUPTI_ACTIVITY_KIND_DEVICE) {
-            bytes += ((CUpti_ActivityDevice5 *)start)->name;
-            // Which card it was is nobody's business.
-            bytes.replace(offsetof(CUpti_ActivityDevice5, uuid), 16, 16, '\x11');
-        }
         put(header, bytes + '\0');
     }
     put({BUFFER_END});
@@ -92,7 +87,6 @@ extern "C" int InitializeInjection() {
     }
     cuptiActivityRegisterTimestampCallback(now);
     cuptiActivityRegisterCallbacks(requested, completed);
-    cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE);
     atexit([] { cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), fflush(file); });
     return 1;
 }

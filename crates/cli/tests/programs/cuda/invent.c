@@ -77,10 +77,5 @@ int main(void) {
     CUpti_ActivityMemcpyPtoP4 peer = {CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP, .bytes = 7000,
         .start = MS(30), .end = MS(32), .deviceId = 1, .streamId = 3, .srcDeviceId = 1, .correlationId = 6};
     put((struct frame){RECORD, .record_bytes = sizeof peer}, &peer, "");
-    for (uint32_t id = 0; id < 2; id++) {
-        CUpti_ActivityDevice5 device = {CUPTI_ACTIVITY_KIND_DEVICE, .id = id};
-        memset(&device.uuid, 0x11 + id, sizeof device.uuid);
-        put((struct frame){RECORD, .record_bytes = sizeof device}, &device, id ? "Second GPU" : "First GPU");
-    }
     put((struct frame){BUFFER_END}, "", "");
 }

@@ -14,10 +14,8 @@ typedef CUpti_ActivityKernel8 kernel;
 #endif
 #if CUPTI_API_VERSION >= 26
 typedef CUpti_ActivityMemcpy6 copy;
-typedef CUpti_ActivityDevice5 device;
 #else
 typedef CUpti_ActivityMemcpy5 copy;
-typedef CUpti_ActivityDevice4 device;
 #endif
 typedef CUpti_ActivityMemset4 fill;
 typedef CUpti_ActivityMemcpyPtoP4 peer_copy;
@@ -34,9 +32,8 @@ int main(void) {
     FIELD(kernel, staticSharedMemory) FIELD(kernel, dynamicSharedMemory) FIELD(kernel, localMemoryPerThread)
     FIELD(kernel, name) FIELD(kernel, graphId)
     COPY(copy) COPY(peer_copy) WORK(fill) FIELD(fill, bytes)
-    FIELD(device, id) FIELD(device, uuid) FIELD(device, name)
     FIELD(call, callbackSite) FIELD(call, functionParams) FIELD(call, functionReturnValue)
     FIELD(call, symbolName) FIELD(call, context) FIELD(call, correlationId)
     CONSTANT(ACTIVITY_KIND_MEMCPY) CONSTANT(ACTIVITY_KIND_MEMSET) CONSTANT(ACTIVITY_KIND_MEMCPY2)
-    CONSTANT(ACTIVITY_KIND_DEVICE) CONSTANT(ACTIVITY_KIND_CONCURRENT_KERNEL) CONSTANT(ACTIVITY_MEMCPY_KIND_PTOP)
+    CONSTANT(ACTIVITY_KIND_CONCURRENT_KERNEL) CONSTANT(ACTIVITY_MEMCPY_KIND_PTOP)
 }

@@ -28,7 +28,7 @@ static void own_profiler(void *data, CUpti_CallbackDomain domain, CUpti_Callback
 int main(int count, char **words) {
     const char *ending = count > 1 ? words[1] : "";
     int (*initialise)(void) = dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_LAZY), "InitializeInjection");
-    if (!initialise()) return 1;
+    if (!dlopen("libcuda.so.1", RTLD_LAZY) || !initialise()) return 1;
     use_gpu();
     if (!strcmp(ending, "_exit")) _exit(0);
     if (!strcmp(ending, "killed")) sleep(3), raise(SIGKILL);

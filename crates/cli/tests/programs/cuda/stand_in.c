@@ -101,9 +101,7 @@ static size_t append(uint8_t *buffer, const struct frame *frame) {
     CUpti_Activity *record = memcpy(buffer + 8, frame + 1, frame->record_bytes);
     const char *name = (char *)(frame + 1) + frame->record_bytes;
     if (!is_enabled[record->kind]) return 0;
-    if (record->kind == CUPTI_ACTIVITY_KIND_DEVICE) {
-        ((CUpti_ActivityDevice5 *)record)->name = name;
-    } else if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
         CUpti_ActivityKernel10 *kernel = (void *)record;
         printf("%s %lu\n", name, kernel->end - kernel->start);
         kernel->name = name;

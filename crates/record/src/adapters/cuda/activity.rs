@@ -3,7 +3,7 @@
 //! Each release of CUDA adds fields at the end of a record. These are the beginnings, which all share.
 
 use super::cupti::{Context, Cupti, text};
-use super::{IS_PROGRAMS, SESSION};
+use super::{IS_PROGRAMS, SESSION, devices};
 use crate::core::notebook::{self, Notebook};
 use crate::core::process;
 use parlens_channel::clock::nanoseconds;
@@ -19,10 +19,9 @@ const BUFFER_BYTES: usize = 128 * 1024;
 
 const COPY: u32 = 1;
 const FILL: u32 = 2;
-const DEVICE: u32 = 8;
 const KERNEL: u32 = 10;
 const PEER_COPY: u32 = 22;
-const KINDS: [u32; 5] = [DEVICE, COPY, FILL, PEER_COPY, KERNEL];
+const KINDS: [u32; 4] = [COPY, FILL, PEER_COPY, KERNEL];
 
 #[repr(C)]
 struct Kernel {
@@ -73,15 +72,6 @@ struct PeerCopy {
     transfer: Transfer,
     _ends: [u32; 3],
     correlation: u32,
-}
-
-#[repr(C)]
-struct Device {
-    _limits: [u32; 28],
-    number: u32,
-    _has_ecc: u32,
-    uuid: [u8; 16],
-    name: *const c_char,
 }
 
 /// The error is a sentence for the report.
@@ -177,10 +167,6 @@ unsafe fn pass_on(notebook: &mut Notebook, record: *const u8, fields: &mut Vec<u
                 let name = notebook.name(Class::Copy, copy.name().as_bytes());
                 (name, (copy.start, copy.end), copy.device, copy.stream, launch)
             }
-            DEVICE => {
-                let Device { number, uuid, name, .. } = *record.cast::<Device>();
-                return notebook.add(&Note::Device { number, uuid, name: text(name) });
-            }
             _ => return,
         }
     };
@@ -189,6 +175,7 @@ unsafe fn pass_on(notebook: &mut Notebook, record: *const u8, fields: &mut Vec<u
             "GPU work that had not finished when recording ended is left out.",
         ));
     }
+    devices::note(device);
     Field::Stream.push(stream.into(), fields);
     let track = Track::Stream { device, number: stream };
     notebook.add(&Note::Work { name, track, ticks, launch: Some(launch), fields });

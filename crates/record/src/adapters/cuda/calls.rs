@@ -1,7 +1,7 @@
 //! The calls of CUDA's runtime and driver, of which CUPTI tells us as they begin and end.
 
 use super::cupti::{Context, Cupti, Subscriber, text};
-use super::{SESSION, counters};
+use super::{SESSION, counters, flusher};
 use crate::arch::{Call, Returned};
 use crate::core::held::Held;
 use crate::core::named::{Fields, Named};
@@ -21,11 +21,10 @@ const NOT_READY: u32 = 600;
 
 /// Parts of the names of calls that only ask or set something. Libraries make several for each
 /// launch, and hearing of one takes longer than the call.
-const QUICK: [&str; 11] = [
+const QUICK: [&str; 10] = [
     "Get",
     "Peek",
     "IsCapturing",
-    "CallConfiguration",
     "Occupancy",
     "Attribute",
     "ExchangeStreamCaptureMode",
@@ -69,6 +68,7 @@ pub struct Function {
     pub stem: &'static str,
     arguments: &'static [Option<Field>],
     launches: bool,
+    pub ends_context: bool,
     is_poll: bool,
     returns_status: bool,
     /// The stream 0 that it is given is its thread's own.
@@ -95,6 +95,13 @@ impl Function {
             returns_status: !["GetError", "CreateChannelDesc"]
                 .iter()
                 .any(|word| stem.starts_with(word)),
+            ends_context: [
+                "CtxDestroy",
+                "DevicePrimaryCtxRelease",
+                "DevicePrimaryCtxReset",
+                "DeviceReset",
+            ]
+            .contains(&stem),
             is_poll: stem.ends_with("Query"),
             has_own_default_stream: full.contains("_pts"),
         }
@@ -111,7 +118,9 @@ pub fn enable(cupti: &Cupti, subscriber: Subscriber) {
             str::from_utf8(text(name)).ok()?
         };
         let is_quick = QUICK.iter().any(|word| name.contains(word));
-        (name.contains("cu") && (every_call || !is_quick)).then(|| Function::of(name))
+        // The other names are those of the compiler's own calls, which register kernels.
+        let is_public = name.starts_with("cu") || name.starts_with("__cudaLaunch");
+        (is_public && (every_call || !is_quick)).then(|| Function::of(name))
     };
     let domains = [DRIVER, RUNTIME];
     let all = FUNCTIONS
@@ -144,6 +153,9 @@ extern "C-unwind" fn handle(call: Call, _: u32) -> Returned {
             if function.launches {
                 thread.note_launch(data.correlation);
             }
+        }
+        if function.ends_context {
+            flusher::flush(false);
         }
         counters::before(cupti, function, data);
     } else {

@@ -33,11 +33,8 @@ fn launches_kernel(function: &Function) -> bool {
 
 pub fn before(cupti: &Cupti, function: &Function, data: &CallData) {
     let Some(names) = wanted() else { return };
-    let ends_context = ["CtxDestroy", "DevicePrimaryCtxRe", "DeviceReset"]
-        .iter()
-        .any(|word| function.stem.starts_with(word) && !function.stem.ends_with("Retain"));
     let begins_capture = function.stem.starts_with("StreamBeginCapture");
-    if !(launches_kernel(function) || ends_context || begins_capture) {
+    if !(launches_kernel(function) || function.ends_context || begins_capture) {
         return;
     }
     let thread = std::thread::current().id();
@@ -49,7 +46,7 @@ pub fn before(cupti: &Cupti, function: &Function, data: &CallData) {
     unnoticed(|| {
         if begins_capture {
             state.captures += 1;
-        } else if ends_context {
+        } else if function.ends_context {
             state
                 .profilers
                 .drain()

@@ -71,12 +71,11 @@ impl Cupti {
         })
     }
 
-    /// `None` if CUPTI has a client already.
-    pub fn subscribe(&self, callback: unsafe extern "C" fn()) -> Option<Subscriber> {
+    pub fn subscribe(&self, callback: unsafe extern "C" fn()) -> Result<Subscriber, String> {
         let mut subscriber = Subscriber(0);
         // SAFETY: the callback lives as long as the process.
         let status = unsafe { (self.subscribe)(&mut subscriber, callback, std::ptr::null_mut()) };
-        (status == 0).then_some(subscriber)
+        self.check(status).map(|()| subscriber)
     }
 
     pub fn unsubscribe(&self, subscriber: Subscriber) {

@@ -4,6 +4,7 @@
 //! CUPTI, and must then not wait for CUPTI's lock without limit.
 
 use super::cupti::Cupti;
+use super::{activity, devices};
 use crate::core::held::Held;
 use crate::core::{notebook, process};
 use parlens_channel::shared::{wait, wake};
@@ -50,7 +51,8 @@ fn run(cupti: &Cupti) {
         let (request, is_last) = (REQUESTED.load(Acquire), IS_STOPPING.load(Relaxed));
         // SAFETY: allowed from any thread, outside CUPTI's callbacks.
         unsafe { (cupti.flush)(if is_last { FORCED } else { 0 }) };
-        super::activity::count_dropped(cupti);
+        activity::count_dropped(cupti);
+        devices::describe_new();
         DONE.store(if is_last { u32::MAX } else { request }, Release);
         wake(&DONE);
         if is_last {
@@ -78,5 +80,7 @@ pub fn flush(is_last: bool) {
             done => wait(&DONE, done, WAIT_STEP),
         }
     }
-    OWNER.store(0, Relaxed);
+    if is_last {
+        OWNER.store(0, Relaxed);
+    }
 }

@@ -4,6 +4,7 @@ mod activity;
 mod calls;
 mod counters;
 mod cupti;
+mod devices;
 mod flusher;
 mod library;
 mod profiler;
@@ -40,7 +41,12 @@ fn start() -> Result<(), String> {
         return Err(TAKEN.into());
     }
     let cupti = Cupti::load()?;
-    let subscriber = cupti.subscribe(calls::on_call).ok_or(TAKEN)?;
+    let subscriber = cupti.subscribe(calls::on_call).map_err(|error| {
+        match error.contains("MULTIPLE_SUBSCRIBERS") {
+            true => TAKEN.into(),
+            false => format!("The GPU is not recorded: CUPTI answers {error}."),
+        }
+    })?;
     let (cupti, subscriber) = SESSION.get_or_init(|| (cupti, subscriber));
     calls::enable(cupti, *subscriber);
     activity::enable(cupti)?;

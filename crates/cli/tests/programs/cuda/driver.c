@@ -1,4 +1,4 @@
-// Stands in for NVML, with a GPU that does not tell its temperature.
+// Stands in for the driver's two libraries. NVML knows only the first GPU, and not its temperature.
 #include <string.h>
 
 enum { SUCCESS, NOT_SUPPORTED = 3, NOT_FOUND = 6 };
@@ -7,6 +7,10 @@ struct memory {
     unsigned version;
     unsigned long long total, reserved, free, used;
 };
+
+int cuDeviceGet(int *device, int number) { return *device = number, SUCCESS; }
+int cuDeviceGetUuid(char *uuid, int device) { return memset(uuid, 0x11 + device, 16), SUCCESS; }
+int cuDeviceGetName(char *name, int length, int device) { return strcpy(name, device ? "Second GPU" : "First GPU"), SUCCESS; }
 
 int nvmlInitWithFlags(unsigned flags) { return SUCCESS; }
 int nvmlShutdown(void) { return SUCCESS; }

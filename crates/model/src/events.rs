@@ -1,6 +1,6 @@
 //! A stretch of one location's events, complete in itself.
 
-use crate::{LocationId, Nanos, SiteId, StackId};
+use crate::{Interaction, LocationId, Nanos, SiteId, StackId};
 use parlens_mpi::Traffic;
 use std::ops::Range;
 
@@ -12,6 +12,9 @@ pub struct Block {
     pub events: Vec<Event>,
     pub folds: Vec<Fold>,
     pub transfers: Vec<Traffic>,
+    pub interactions: Vec<Interaction>,
+    /// For another tool's trace, how many of its event records the block stands for.
+    pub records: Option<u64>,
     /// What every [`Bytes`] of this block refers to.
     pub arguments: Vec<u8>,
 }
@@ -56,6 +59,9 @@ pub enum EventKind {
     /// What the innermost call has moved, as a position in the block's `transfers`. It comes just
     /// before that call's `Leave`.
     Transfer(u32),
+    /// A position in the block's `interactions`. Calls of [`crate::Callee::Mpi`] have none, since
+    /// their arguments say it all.
+    Interaction(u32),
     /// `weight` is the CPU time that the sample stands for.
     Sample {
         stack: StackId,
@@ -102,7 +108,7 @@ impl Block {
             return;
         }
         let span = self.span.start.max(window.start)..self.span.end.min(window.end);
-        let mut previous = self.span.start;
+        let (mut previous, whole) = (self.span.start, self.events.len() as u64);
         self.events.retain_mut(|event| {
             let since = std::mem::replace(&mut previous, event.time)..event.time;
             let is_inside = window.contains(&event.time);
@@ -124,6 +130,8 @@ impl Block {
             is_inside
         });
         self.span = span;
+        let kept = Nanos(self.events.len() as u64);
+        self.records = self.records.map(|records| Nanos(records).share(kept, Nanos(whole)).0);
     }
 }
 

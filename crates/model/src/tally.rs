@@ -166,7 +166,7 @@ impl Tally {
                     waiting.push((stack, weight));
                     events += 1;
                 }
-                EventKind::Launched { .. } => {}
+                EventKind::Launched { .. } | EventKind::Interaction(_) => {}
                 EventKind::OffCpu(time) => {
                     let time = time.min(event.time - previous);
                     self.nodes[current as usize].off_cpu += time;
@@ -195,7 +195,7 @@ impl Tally {
         }
         self.nodes[current as usize].within += block.span.end - previous;
         self.file_samples(Gap::Within(current), &mut waiting);
-        self.events = self.events.saturating_add(events);
+        self.events = self.events.saturating_add(block.records.unwrap_or(events));
         (self.begin, self.end) = (self.begin.min(block.span.start), self.end.max(block.span.end));
     }
 

@@ -18,6 +18,8 @@ pub struct Definitions {
     /// For each instruction, its function and then those inlined there. The first is unknown code.
     pub frames: Vec<Vec<Symbol>>,
     pub nodes: usize,
+    /// Otherwise the processes of one host share a clock.
+    pub has_clock_per_process: bool,
     pub devices: Vec<Device>,
     /// Whether any part of the input is missing or unreadable.
     pub is_damaged: bool,

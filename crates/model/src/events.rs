@@ -15,6 +15,8 @@ pub struct Block {
     pub interactions: Vec<Interaction>,
     /// For another tool's trace, how many of its event records the block stands for.
     pub records: Option<u64>,
+    /// Oddities found while reading it, in sentences. They do not make the trace incomplete.
+    pub remarks: Vec<String>,
     /// What every [`Bytes`] of this block refers to.
     pub arguments: Vec<u8>,
 }
@@ -62,6 +64,8 @@ pub enum EventKind {
     /// A position in the block's `interactions`. Calls of [`crate::Callee::Mpi`] have none, since
     /// their arguments say it all.
     Interaction(u32),
+    /// A record that analyses have no use for, as text in the block's `arguments`.
+    Note(Bytes),
     /// `weight` is the CPU time that the sample stands for.
     Sample {
         stack: StackId,

@@ -34,6 +34,15 @@ pub trait Trace: Sync {
         Box::new(ByPosition { trace: self, location, positions: positions.into_iter(), read: 0 })
     }
 
+    /// Like [`Self::read`], with [`EventKind::Note`]s.
+    fn read_with_notes(
+        &self,
+        location: LocationId,
+        window: Range<Nanos>,
+    ) -> Box<dyn BlockReader + '_> {
+        self.read(location, window)
+    }
+
     /// The time that each of a location's blocks covers, in order. A format without an index has
     /// none, and implements [`Self::read`] instead.
     fn blocks(&self, _location: LocationId) -> Vec<Range<Nanos>> {

@@ -166,7 +166,7 @@ impl Tally {
                     waiting.push((stack, weight));
                     events += 1;
                 }
-                EventKind::Launched { .. } | EventKind::Interaction(_) => {}
+                EventKind::Launched { .. } | EventKind::Interaction(_) | EventKind::Note(_) => {}
                 EventKind::OffCpu(time) => {
                     let time = time.min(event.time - previous);
                     self.nodes[current as usize].off_cpu += time;

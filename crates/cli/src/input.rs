@@ -1,12 +1,13 @@
 //! The input of a command, and the part of it that is wanted.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use parlens_analysis::Selection;
 use parlens_channel::socket::{self, Hello};
 use parlens_model::{Nanos, Rank, Trace};
-use parlens_store::Experiment;
+use parlens_otf2::Archive;
 use parlens_store::folder::{self, Manifest};
+use parlens_store::{Experiment, OpenError};
 use rustix::net::RecvFlags;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use std::ops::RangeInclusive;
@@ -18,7 +19,7 @@ const FLUSH_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub struct Input {
-    /// An experiment's folder
+    /// An experiment's folder, or an OTF2 archive's anchor or folder
     input: PathBuf,
     /// Only these ranks, as in 0-3,8
     #[arg(long, value_delimiter = ',', value_parser = parse_ranks)]
@@ -32,13 +33,12 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn open(&self) -> Result<(Experiment, Selection)> {
+    pub fn open(&self) -> Result<(Box<dyn Trace>, Selection)> {
         let window = self.from.unwrap_or(Nanos::ZERO)..self.until.unwrap_or(Nanos::MAX);
         ensure!(!window.is_empty(), "--from must be earlier than --until");
-        self.wait_for_collector();
-        let experiment = Experiment::open(&self.input)?;
+        let trace = self.recognise()?;
         let (selection, definitions) =
-            (Selection { ranks: self.ranks.clone(), window }, experiment.definitions());
+            (Selection { ranks: self.ranks.clone(), window }, trace.definitions());
         if let Some(last) = definitions.processes.last() {
             ensure!(
                 !selection.processes(definitions).is_empty(),
@@ -57,7 +57,20 @@ impl Input {
                 end.seconds()
             );
         }
-        Ok((experiment, selection))
+        Ok((trace, selection))
+    }
+
+    fn recognise(&self) -> Result<Box<dyn Trace>> {
+        self.wait_for_collector();
+        match Experiment::open(&self.input) {
+            Err(OpenError::NotAnExperiment(_)) if Archive::is_at(&self.input) => {
+                Ok(Box::new(Archive::open(&self.input)?))
+            }
+            Err(error @ OpenError::NotAnExperiment(_)) => {
+                bail!("{error}. Nor is it an OTF2 archive")
+            }
+            experiment => Ok(Box::new(experiment?)),
+        }
     }
 
     /// Their collectors finish a moment after the launcher, unless they were killed with the job.

@@ -4,7 +4,6 @@ use crate::input::Input;
 use anyhow::Result;
 use clap::Args;
 use parlens_analysis::Profile;
-use parlens_model::Trace;
 use parlens_report::text::{self, Detail};
 use parlens_report::{dump, json};
 use std::io::{self, BufWriter, Write};
@@ -23,7 +22,7 @@ pub struct ReportOptions {
 
 pub fn report(options: &ReportOptions) -> Result<()> {
     let (experiment, selection) = options.input.open()?;
-    let (definitions, profile) = (experiment.definitions(), Profile::of(&experiment, &selection));
+    let (definitions, profile) = (experiment.definitions(), Profile::of(&*experiment, &selection));
     let detail = if options.all { Detail::All } else { Detail::Top };
     print(|out| {
         if options.json {
@@ -54,7 +53,7 @@ pub fn close(options: CloseOptions) -> Result<()> {
 
 pub fn dump(input: &Input) -> Result<()> {
     let (experiment, selection) = input.open()?;
-    print(|out| dump::write(out, &experiment, &selection))
+    print(|out| dump::write(out, &*experiment, &selection))
 }
 
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {

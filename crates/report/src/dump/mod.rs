@@ -6,7 +6,7 @@ mod values;
 use crate::format::printable;
 use parlens_analysis::Selection;
 use parlens_model::{
-    Block, Callee, Definitions, Event, EventKind, Exit, LocationId, Nanos, Open, Process, Trace,
+    Block, BlockReader, Callee, Definitions, Event, EventKind, Exit, Nanos, Open, Process, Trace,
 };
 use requests::Requests;
 use std::cmp::Reverse;
@@ -23,31 +23,27 @@ impl fmt::Display for Seconds {
 }
 
 /// One location's place in its events.
-struct Cursor {
-    location: LocationId,
-    /// The positions of the blocks still to come.
-    blocks: std::vec::IntoIter<usize>,
+struct Cursor<'a> {
+    reader: Box<dyn BlockReader + 'a>,
     block: Block,
     next_event: usize,
 }
 
-impl Cursor {
+impl Cursor<'_> {
     /// The time of the next event.
-    fn advance(
-        &mut self,
-        out: &mut dyn Write,
-        trace: &dyn Trace,
-        selection: &Selection,
-    ) -> io::Result<Option<Nanos>> {
+    fn advance(&mut self, out: &mut dyn Write, selection: &Selection) -> io::Result<Option<Nanos>> {
         while self.next_event >= self.block.events.len() {
-            let Some(position) = self.blocks.next() else {
+            let Some(outcome) = self.reader.next(&mut self.block) else {
                 self.block = Block::default();
                 return Ok(None);
             };
             self.next_event = 0;
-            if let Err(reason) = trace.read_block(self.location, position, &mut self.block) {
+            if let Err(reason) = outcome {
                 writeln!(out, "# {}: some events are missing here.", printable(&reason))?;
                 self.block = Block::default();
+            }
+            for remark in &self.block.remarks {
+                writeln!(out, "# {}", printable(remark))?;
             }
             self.block.clip(&selection.window);
         }
@@ -74,22 +70,17 @@ fn write_process(
 ) -> io::Result<()> {
     let (rank, definitions) = (process.rank, trace.definitions());
     let (command, host) = (printable(&process.command.join(" ")), printable(&process.host));
-    let library = process
-        .job
-        .as_ref()
-        .map(|job| format!(", {}", printable(&job.library)))
-        .unwrap_or_default();
-    writeln!(out, "# rank {rank}: {command} (pid {} on {host}{library})", process.pid)?;
+    // Other tools' traces have neither.
+    let pid = if process.pid == 0 { String::new() } else { format!("pid {} ", process.pid) };
+    let library = process.job.as_ref().map(|job| &job.library).filter(|name| !name.is_empty());
+    let library = library.map(|name| format!(", {}", printable(name))).unwrap_or_default();
+    writeln!(out, "# rank {rank}: {command} ({pid}on {host}{library})")?;
     let (mut cursors, mut queue) = (Vec::new(), BinaryHeap::new());
     for (thread, &location) in process.locations.iter().enumerate() {
-        let spans = trace.blocks(location);
-        let blocks: Vec<usize> =
-            (0..spans.len()).filter(|&position| selection.touches(&spans[position])).collect();
         // A block is read only once its time has come, so that threads which have ended cost nothing.
-        queue.extend(blocks.first().map(|&first| Reverse((spans[first].start, thread))));
+        queue.push(Reverse((definitions.locations[location.index()].span.start, thread)));
         cursors.push(Cursor {
-            location,
-            blocks: blocks.into_iter(),
+            reader: trace.read_with_notes(location, selection.window.clone()),
             block: Block::default(),
             next_event: 0,
         });
@@ -101,7 +92,7 @@ fn write_process(
             printer.event(out, format_args!("{rank}.{thread}"), event, &mut cursor.block)?;
             cursor.next_event += 1;
         }
-        queue.extend(cursor.advance(out, trace, selection)?.map(|time| Reverse((time, thread))));
+        queue.extend(cursor.advance(out, selection)?.map(|time| Reverse((time, thread))));
     }
     if let Some(from) =
         process.locations.iter().filter_map(|&location| Some(trace.totals(location)?.begin)).min()
@@ -182,7 +173,13 @@ impl Printer<'_> {
                 }
                 return Ok(());
             }
-            EventKind::Transfer(_) | EventKind::Launched { .. } => return Ok(()),
+            EventKind::Note(text) => {
+                let text = String::from_utf8_lossy(text.of(&block.arguments));
+                write!(out, "{time} {place} record {}", printable(&text))?
+            }
+            EventKind::Transfer(_) | EventKind::Interaction(_) | EventKind::Launched { .. } => {
+                return Ok(());
+            }
         }
         writeln!(out)
     }

@@ -78,14 +78,19 @@ fn open_mpi() -> Option<String> {
     joined(&["PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_precondition_transports"])
 }
 
-/// Hydra sets no variable that names the job, but its proxies all report to one port.
-pub fn hydra() -> Option<String> {
-    var_os("MPI_LOCALRANKID")?;
+/// The ids of this process's parent, of its parent, and so on.
+pub fn ancestors() -> impl Iterator<Item = u32> {
     let parent_of = |pid: &u32| {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
         status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
     };
-    std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of).find_map(|pid| {
+    std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of)
+}
+
+/// Hydra sets no variable that names the job, but its proxies all report to one port.
+pub fn hydra() -> Option<String> {
+    var_os("MPI_LOCALRANKID")?;
+    ancestors().find_map(|pid| {
         let command = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
         let mut words = command.split('\0');
         words.find(|&word| word == "--control-port")?;

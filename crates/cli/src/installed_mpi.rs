@@ -1,9 +1,11 @@
 //! Finds the MPI that `mpirun` belongs to.
 
-use std::path::PathBuf;
+use parlens_channel::launch;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {
     OpenMpi,
     Mpich,
@@ -35,19 +37,40 @@ impl InstalledMpi {
         Some(Self { launcher, family, version })
     }
 
-    /// Its library: beside the launcher if it is there, else wherever the loader looks.
     pub fn library(&self) -> Option<PathBuf> {
-        let names: &[&str] = match self.family? {
-            Family::OpenMpi => &["libmpi.so.40"],
-            Family::Mpich => &["libmpich.so.12", "libmpi.so.12", "libmpi.so.0"],
-        };
-        let prefix = self.launcher.canonicalize().ok()?.parent()?.parent()?.to_owned();
-        let folders =
-            [prefix.join("lib"), prefix.join("lib64"), prefix.join("lib/release"), PathBuf::new()];
-        let mut candidates =
-            folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-        // SAFETY: loading an MPI library does nothing until it is initialised. It is never unloaded.
-        candidates
-            .find(|path| unsafe { libloading::Library::new(path) }.map(std::mem::forget).is_ok())
+        library_beside(&self.launcher, self.family?)
     }
+}
+
+/// The library of the MPI whose launcher has started this process. The one on the path may be
+/// another, and is only taken under a batch system's launcher.
+pub fn library_of_launcher() -> Option<PathBuf> {
+    let family = if std::env::var_os("OMPI_COMM_WORLD_RANK").is_some() {
+        Family::OpenMpi
+    } else if std::env::var_os("MPI_LOCALRANKID").is_some() {
+        Family::Mpich
+    } else {
+        return InstalledMpi::on_path()?.library();
+    };
+    let mut programs =
+        launch::ancestors().filter_map(|pid| fs::read_link(format!("/proc/{pid}/exe")).ok());
+    let is_launcher = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| launch::is_launcher(&name.to_string_lossy()))
+    };
+    library_beside(&programs.find(is_launcher).or_else(|| which::which("mpirun").ok())?, family)
+}
+
+/// Beside the launcher if it is there, else wherever the loader looks.
+fn library_beside(launcher: &Path, family: Family) -> Option<PathBuf> {
+    let names: &[&str] = match family {
+        Family::OpenMpi => &["libmpi.so.40"],
+        Family::Mpich => &["libmpich.so.12", "libmpi.so.12", "libmpi.so.0"],
+    };
+    let prefix = launcher.canonicalize().ok()?.parent()?.parent()?.to_owned();
+    let folders =
+        [prefix.join("lib"), prefix.join("lib64"), prefix.join("lib/release"), PathBuf::new()];
+    let mut candidates =
+        folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    // SAFETY: loading an MPI library does nothing until it is initialised. It is never unloaded.
+    candidates.find(|path| unsafe { libloading::Library::new(path) }.map(std::mem::forget).is_ok())
 }

@@ -2,8 +2,10 @@
 
 mod demo;
 mod doctor;
+mod exchange;
 mod input;
 mod installed_mpi;
+mod loaded_mpi;
 mod run;
 mod show;
 

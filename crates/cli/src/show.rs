@@ -4,6 +4,7 @@ use crate::input::Input;
 use anyhow::Result;
 use clap::Args;
 use parlens_analysis::Profile;
+use parlens_model::{Alone, Exchange};
 use parlens_report::text::{self, Detail};
 use parlens_report::{dump, json};
 use std::io::{self, BufWriter, Write};
@@ -21,9 +22,16 @@ pub struct ReportOptions {
 }
 
 pub fn report(options: &ReportOptions) -> Result<()> {
+    crate::exchange::together(|exchange| report_with(options, exchange))
+}
+
+fn report_with(options: &ReportOptions, exchange: &dyn Exchange) -> Result<()> {
     let (experiment, selection) = options.input.open()?;
     let (definitions, profile) = (experiment.definitions(), Profile::of(&*experiment, &selection));
     let detail = if options.all { Detail::All } else { Detail::Top };
+    if exchange.position() > 0 {
+        return Ok(());
+    }
     print(|out| {
         if options.json {
             json::write(out, definitions, &profile)
@@ -45,7 +53,7 @@ pub fn close(options: CloseOptions) -> Result<()> {
     options.input.wait_for_other_nodes();
     options.input.tidy_after_killed_collector();
     if options.report {
-        report(&ReportOptions { input: options.input, json: false, all: false })
+        report_with(&ReportOptions { input: options.input, json: false, all: false }, &Alone)
     } else {
         Ok(())
     }

@@ -6,7 +6,7 @@ mod solver;
 use crate::installed_mpi::{Family, InstalledMpi};
 use crate::run;
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,8 +17,6 @@ const WORKERS: usize = 2;
 #[derive(Args)]
 pub struct ProgramOptions {
     /// Without it, the program runs on threads
-    #[arg(requires = "library")]
-    family: Option<Family>,
     library: Option<PathBuf>,
 }
 
@@ -34,7 +32,6 @@ pub fn run() -> Result<ExitCode> {
         };
         let launcher = [mpi.launcher.into()].into_iter().chain(flags.iter().map(OsString::from));
         command.splice(..0, launcher.chain([WORKERS.to_string().into()]));
-        command.extend(family.to_possible_value().map(|value| value.get_name().into()));
         command.push(library.into());
     } else {
         println!("No MPI was found. Recording a built-in solver on {WORKERS} threads.");
@@ -49,8 +46,8 @@ pub fn run() -> Result<ExitCode> {
 }
 
 pub fn program(options: &ProgramOptions) -> Result<()> {
-    if let Some((family, library)) = options.family.zip(options.library.as_ref()) {
-        return mpi::solve(family, library);
+    if let Some(library) = &options.library {
+        return mpi::solve(library);
     }
     let barrier = &PthreadBarrier::new();
     std::thread::scope(|scope| {

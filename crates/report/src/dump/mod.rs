@@ -5,8 +5,10 @@ mod values;
 
 use crate::format::printable;
 use parlens_analysis::Selection;
+use parlens_model::gpu::Field;
 use parlens_model::{
-    Block, BlockReader, Callee, Definitions, Event, EventKind, Exit, Nanos, Open, Process, Trace,
+    Block, BlockReader, Callee, Definitions, Event, EventKind, Exit, LocationKind, Nanos, Open,
+    Process, Trace,
 };
 use requests::Requests;
 use std::cmp::Reverse;
@@ -77,6 +79,16 @@ fn write_process(
     writeln!(out, "# rank {rank}: {command} ({pid}on {host}{library})")?;
     let (mut cursors, mut queue) = (Vec::new(), BinaryHeap::new());
     for (thread, &location) in process.locations.iter().enumerate() {
+        match definitions.locations[location.index()].kind {
+            LocationKind::Thread => {}
+            LocationKind::Ranges => {
+                writeln!(out, "# {rank}.{thread}: ranges that belong to no thread")?
+            }
+            LocationKind::Stream { device, number } => {
+                let name = printable(&definitions.devices[device].name);
+                writeln!(out, "# {rank}.{thread}: stream {number} of GPU {device} ({name})")?
+            }
+        }
         // A block is read only once its time has come, so that threads which have ended cost nothing.
         queue.push(Reverse((definitions.locations[location.index()].span.start, thread)));
         cursors.push(Cursor {
@@ -85,7 +97,7 @@ fn write_process(
             next_event: 0,
         });
     }
-    let mut printer = Printer { definitions, requests: Requests::default() };
+    let mut printer = Printer { definitions, process, requests: Requests::default() };
     while let Some(Reverse((_, thread))) = queue.pop() {
         let cursor = &mut cursors[thread];
         if let Some(&event) = cursor.block.events.get(cursor.next_event) {
@@ -104,6 +116,7 @@ fn write_process(
 
 struct Printer<'a> {
     definitions: &'a Definitions,
+    process: &'a Process,
     requests: Requests,
 }
 
@@ -136,7 +149,8 @@ impl Printer<'_> {
                             (open.inputs.of(&block.arguments), outputs.of(&block.arguments));
                         values::write_outputs(out, function, inputs, outputs, &mut self.requests)?;
                     }
-                    (Exit::Returned, _) => {}
+                    (Exit::Returned, _) => Field::list(outputs.of(&block.arguments))
+                        .try_for_each(|(field, value)| write!(out, " {}={value}", field.name()))?,
                 }
             }
             EventKind::Sample { stack, weight } => {
@@ -177,9 +191,17 @@ impl Printer<'_> {
                 let text = String::from_utf8_lossy(text.of(&block.arguments));
                 write!(out, "{time} {place} record {}", printable(&text))?
             }
-            EventKind::Transfer(_) | EventKind::Interaction(_) | EventKind::Launched { .. } => {
-                return Ok(());
+            EventKind::Launched { by, at } => {
+                let thread = self.process.locations.iter().position(|&location| location == by);
+                let by = thread.map(|thread| format!(" by={}.{thread}", self.process.rank));
+                write!(
+                    out,
+                    "{time} {place} launched -{} when={}",
+                    by.unwrap_or_default(),
+                    Seconds(at)
+                )?
             }
+            EventKind::Transfer(_) | EventKind::Interaction(_) => return Ok(()),
         }
         writeln!(out)
     }

@@ -15,6 +15,9 @@ mod read;
 mod regions;
 mod start;
 mod table;
+mod write;
+
+pub use write::NewArchive;
 
 use catalog::{Catalog, Labels};
 use clock::GlobalClock;

@@ -1,6 +1,6 @@
 //! Two hosts that share nothing but the working folder, each with its own noexec `/tmp`.
 
-use crate::support::{AS_ROOT, Lab, Mpi};
+use crate::support::{AS_ROOT, Lab, Mpi, assert_within, number};
 
 /// What makes `$MPIRUN` put one rank on each host, and connect them by TCP.
 fn launcher(mpi: Mpi) -> &'static str {
@@ -36,4 +36,35 @@ fn around_the_launcher(lab: &Lab) {
 on_each_mpi!(under_the_launcher: OPEN_MPI_4, OPEN_MPI_5, MPICH_4, MPICH_5);
 fn under_the_launcher(lab: &Lab) {
     check_two_launches(lab, &format!("{} parlens run --", launcher(lab.mpi)));
+}
+
+on_each_mpi!(waits_are_found_though_the_clocks_are_wrong: OPEN_MPI_4, MPICH_4);
+fn waits_are_found_though_the_clocks_are_wrong(lab: &Lab) {
+    lab.run("cp $PROGRAMS/cluster/* . && $MPICC -g -O2 $WORKLOADS/planted.c -o planted");
+    for (kind, sign) in
+        [("late_sender", 1), ("late_receiver", -1), ("wait_at_nxn", -1), ("late_broadcast", 1)]
+    {
+        let skew =
+            format!("PARLENS_CLOCK_SKEW='alpha={0},{0} beta={1},{1}'", 50 * sign, -50 * sign);
+        let launch = format!("{} env {skew} parlens run -o {kind} --", launcher(lab.mpi));
+        let printed =
+            lab.run(&format!("{AS_ROOT} ./two_hosts.sh {launch} ./planted {kind}")).stdout;
+        let expected: f64 = printed.split_once("expected_s=").unwrap().1.trim().parse().unwrap();
+
+        let experiment = lab.run(&format!("parlens dump {kind}")).stdout;
+        let finished = experiment.lines().filter(|line| line.contains("leave MPI_Allgather"));
+        let times: Vec<f64> =
+            finished.map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect();
+        let apart = times[times.len() / 2 - 1] - times[times.len() - 1];
+        assert_within(apart * f64::from(sign), 0.05..0.15);
+
+        let report = lab.report(kind).whole();
+        assert_within(number(&report["waits"][kind]) / expected, 0.97..1.03);
+        assert!(
+            report["causes"][0]["path"].to_string().contains("culprit"),
+            "{}",
+            report["causes"]
+        );
+        assert_eq!(report["messages"]["unmatched"], 0);
+    }
 }

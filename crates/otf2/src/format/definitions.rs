@@ -77,9 +77,40 @@ records! {
     }
 }
 
+impl Region {
+    /// With no source.
+    pub fn new(id: RegionRef, name: StringRef, role: Role, paradigm: Paradigm) -> Self {
+        Self {
+            id,
+            name,
+            description: name,
+            old_type: OldRegionType(0),
+            file: StringRef::NONE,
+            first_line: 0,
+            last_line: 0,
+            canonical_name: Some(name),
+            role: Some(role),
+            paradigm: Some(paradigm),
+            flags: Some(0),
+        }
+    }
+}
+
 impl Group {
     /// A flag: events give ranks among all the paradigm's locations, and not in this group.
     pub const GLOBAL_MEMBERS: u32 = 1;
+
+    pub fn new(
+        id: GroupRef,
+        name: StringRef,
+        group_type: GroupType,
+        paradigm: Paradigm,
+        members: impl IntoIterator<Item = u64>,
+    ) -> Self {
+        let (group_type, paradigm) = (Some(group_type), Some(paradigm));
+        let members = members.into_iter().collect();
+        Self { id, name, old_type: 0, members, group_type, paradigm, flags: Some(0) }
+    }
 }
 
 impl SystemNodeDomain {

@@ -94,6 +94,8 @@ impl<'a, const NOTES: bool> Decoder<'a, NOTES> {
         // A location of metrics has records, but spends no time.
         let kind = self.archive.definitions.locations[self.location.index()].kind;
         let start = self.block_start.unwrap_or(self.time);
+        // Only in a damaged file do events come before the first timestamp.
+        let start = block.events.first().map_or(start, |first| first.time.min(start));
         let is_idle = kind == LocationKind::Ranges && block.events.is_empty();
         block.span = start..if is_idle { start } else { self.time };
         self.block_start = self.block_start.and(Some(self.time));

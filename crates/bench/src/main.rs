@@ -4,6 +4,7 @@
 //! same run. Everything is pinned to the cores that the program uses: a cluster has no spare
 //! core, so whatever a tool does in the background is paid for by the program.
 
+mod analysis;
 mod cases;
 mod figures;
 mod installed;
@@ -12,20 +13,21 @@ mod parlens;
 mod process;
 mod rig;
 mod table;
+mod traces;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
 use clap::builder::PossibleValuesParser;
+use clap::{Parser, value_parser};
 
-use crate::cases::CASES;
+use crate::cases::{CASES, scale};
 use crate::parlens::Parlens;
 use crate::rig::Rig;
 
-/// Measures parlens beside uftrace and EZTrace. Use an otherwise idle machine.
+/// Measures parlens beside uftrace, EZTrace and the OTF2 library. Use an otherwise idle machine.
 #[derive(Parser)]
 struct Arguments {
     /// The cases to run [default: all]
@@ -37,6 +39,13 @@ struct Arguments {
     /// Measure this binary instead of building the workspace's
     #[arg(long, value_name = "PATH")]
     parlens: Option<PathBuf>,
+    /// Only write the traces of the case `scale`, as FOLDER/ours and FOLDER/otf2
+    #[arg(long, value_name = "FOLDER", conflicts_with = "cases")]
+    generate: Option<PathBuf>,
+    #[arg(long, value_name = "N", requires = "generate", default_value_t = scale::RANKS, value_parser = value_parser!(u32).range(1..))]
+    ranks: u32,
+    #[arg(long, value_name = "N", requires = "generate", default_value_t = scale::EVENTS)]
+    events: u64,
 }
 
 fn main() -> ExitCode {
@@ -50,6 +59,10 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
+    if let Some(folder) = &arguments.generate {
+        traces::generate_experiment(&folder.join("ours"), arguments.ranks, arguments.events)?;
+        return traces::generate_otf2(&folder.join("otf2"), arguments.ranks, arguments.events);
+    }
     let parlens = match &arguments.parlens {
         Some(path) => Parlens::at(path)?,
         None => Parlens::build()?,

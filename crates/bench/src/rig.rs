@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use rustix::thread::{CpuSet, sched_getaffinity};
@@ -29,9 +29,13 @@ impl<'a> Rig<'a> {
         Ok(Self { parlens, case, repeats, scratch: TempDir::with_prefix("parlens-bench-")? })
     }
 
-    /// Puts a file in the folder where programs run.
+    /// In the folder where programs run.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
     pub fn write(&self, name: &str, contents: &str) -> Result<()> {
-        Ok(fs::write(self.scratch.path().join(name), contents)?)
+        Ok(fs::write(self.path(name), contents)?)
     }
 
     pub fn compile(&self, compiler: CommandLine, source: &str) -> Result<CommandLine> {

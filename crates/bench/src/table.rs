@@ -6,9 +6,12 @@ use comfy_table::{CellAlignment, Table, presets};
 pub enum Unit {
     Nanoseconds,
     Milliseconds,
+    Seconds,
     Bytes,
     Megabytes,
     Factor,
+    /// Given as a fraction.
+    Percent,
 }
 
 impl Unit {
@@ -16,9 +19,11 @@ impl Unit {
         match self {
             Self::Nanoseconds => format!("{value:.1} ns"),
             Self::Milliseconds => format!("{value:.0} ms"),
+            Self::Seconds => format!("{value:.2} s"),
             Self::Bytes => format!("{value:.2} B"),
             Self::Megabytes => format!("{value:.2} MB"),
             Self::Factor => format!("{value:.3}×"),
+            Self::Percent => format!("{:.1}%", 100.0 * value),
         }
     }
 }
@@ -30,7 +35,7 @@ enum Target {
 }
 
 pub struct Row {
-    measure: &'static str,
+    measure: String,
     unit: Unit,
     ours: f64,
     peer: Option<(&'static str, f64)>,
@@ -38,8 +43,8 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn new(measure: &'static str, ours: f64, unit: Unit) -> Self {
-        Self { measure, unit, ours, peer: None, target: None }
+    pub fn new(measure: impl Into<String>, ours: f64, unit: Unit) -> Self {
+        Self { measure: measure.into(), unit, ours, peer: None, target: None }
     }
 
     pub fn beside(self, peer: &'static str, value: f64) -> Self {
@@ -68,7 +73,7 @@ impl Row {
 
     fn cells(&self) -> [String; 6] {
         [
-            Some(self.measure.to_owned()),
+            Some(self.measure.clone()),
             Some(self.unit.show(self.ours)),
             self.peer.map(|(name, value)| format!("{name} {}", self.unit.show(value))),
             self.ratio().map(|ratio| format!("{ratio:.3}")),

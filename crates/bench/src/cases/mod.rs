@@ -1,8 +1,10 @@
 //! The cases. A new one is a module here and a line in [`CASES`].
 
+mod analysis;
 mod calls;
 mod hpcc;
 mod lammps;
+pub mod scale;
 mod start;
 mod storm;
 
@@ -19,6 +21,8 @@ pub const CASES: &[(&str, Measure)] = &[
     ("hpcc", hpcc::measure),
     ("lammps", lammps::measure),
     ("start", start::measure),
+    ("analysis", analysis::measure),
+    ("scale", scale::measure),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -83,7 +83,10 @@ impl Groups {
         // EZTrace gives the list of all locations the number of a group, which then wins.
         for group in lists.into_iter().chain(subsets) {
             let (group_type, paradigm) = purpose(group);
-            let all = everyone.get(&paradigm).copied().unwrap_or_default();
+            let all = match group_type {
+                GroupType::COMM_LOCATIONS => &group.members.0,
+                _ => everyone.get(&paradigm).copied().unwrap_or_default(),
+            };
             let member = |position: u64| match all.get(position as usize) {
                 Some(_) if paradigm == Paradigm::MPI => position as u32,
                 id => id.and_then(|&id| locations.get(id)).copied().unwrap_or(UNKNOWN_MEMBER),

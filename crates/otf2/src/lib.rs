@@ -131,7 +131,8 @@ fn set_clock(
 fn name_program(definitions: &mut Definitions, command: Option<Vec<String>>, archive: &str) {
     let command = command.filter(|command| !command.is_empty()).unwrap_or(vec![archive.into()]);
     for process in &mut definitions.processes {
-        (process.program, process.command) = (command[0].clone(), vec![command[0].clone()]);
+        process.program = command[0].rsplit('/').next().unwrap_or_default().into();
+        process.command = vec![command[0].clone()];
     }
     definitions.processes[0].command = command;
 }

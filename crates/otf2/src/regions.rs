@@ -8,7 +8,8 @@ use crate::table::Table;
 use parlens_model::{
     Callee, Class, Definitions, FrameId, Named, Nanos, Site, SiteId, Source, Stack, StackId, Symbol,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::LazyLock;
 
 const UNKNOWN: &str = "[unknown]";
 
@@ -106,11 +107,11 @@ fn period(interrupt: &Interrupt) -> Option<(u32, Nanos)> {
 
 /// Version 1.0 gives no paradigm, and EZTrace calls everything the user's.
 fn purpose(region: &Region, name: &str) -> (Role, Paradigm) {
-    let is_mpi = name.starts_with("MPI_");
+    let says_nothing = matches!(region.paradigm, None | Some(Paradigm::USER | Paradigm::UNKNOWN));
+    if says_nothing && let Some(purpose) = purpose_by_name(name) {
+        return purpose;
+    }
     match (region.role, region.paradigm) {
-        (_, None | Some(Paradigm::USER | Paradigm::UNKNOWN)) if is_mpi => {
-            (Role::FUNCTION, Paradigm::MPI)
-        }
         (Some(role), Some(paradigm)) => (role, paradigm),
         _ => match region.old_type {
             OldRegionType::BARRIER | OldRegionType::IMPLICIT_BARRIER => {
@@ -125,6 +126,24 @@ fn purpose(region: &Region, name: &str) -> (Role, Paradigm) {
             | OldRegionType::ORDERED => (Role::WRAPPER, Paradigm::OPENMP),
             _ => (Role::FUNCTION, Paradigm::UNKNOWN),
         },
+    }
+}
+
+fn purpose_by_name(name: &str) -> Option<(Role, Paradigm)> {
+    static MPI: LazyLock<FxHashSet<String>> = LazyLock::new(|| {
+        parlens_mpi::functions().iter().map(|it| it.name.to_lowercase()).collect()
+    });
+    // Fortran's end in underscores.
+    match name.trim_end_matches('_').to_lowercase().as_str() {
+        name if name.starts_with("mpi_") && MPI.contains(name) => {
+            Some((Role::FUNCTION, Paradigm::MPI))
+        }
+        "openmp barrier" | "openmp implicit barrier" => Some((Role::BARRIER, Paradigm::OPENMP)),
+        "openmp task wait" | "openmp set lock" | "openmp set nest lock" => {
+            Some((Role::WRAPPER, Paradigm::OPENMP))
+        }
+        name if name.starts_with("pthread_") => Some((Role::WRAPPER, Paradigm::PTHREAD)),
+        _ => None,
     }
 }
 

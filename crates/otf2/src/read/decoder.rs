@@ -202,6 +202,9 @@ impl<'a, const NOTES: bool> Decoder<'a, NOTES> {
             OmpFork::ID..=OmpTaskComplete::ID | ThreadFork::ID..=ThreadEnd::ID => {
                 self.threading(id, body)?
             }
+            BufferFlush::ID => self.remark(
+                "The tracer stopped to write its buffer, which may have made others wait.".into(),
+            ),
             MeasurementOnOff::ID => {
                 self.remark("Recording was switched off for a while, so events are lacking.".into())
             }

@@ -77,7 +77,9 @@ fn big_endian_events_and_records_of_later_versions_are_read() {
 #[test]
 fn regions_of_version_1_0_and_of_eztrace_have_their_classes() {
     let mut sketch = Sketch::new(1);
-    sketch.region("MPI_Send", Role::FUNCTION, Paradigm::USER);
+    for name in ["MPI_Send", "mpi_recv_", "mpi_setup"] {
+        sketch.function(name);
+    }
     for (id, name, old_type) in
         [(1 << 30, "MPI_Send", OldRegionType(1)), (9, "wait", OldRegionType::BARRIER)]
     {
@@ -91,7 +93,15 @@ fn regions_of_version_1_0_and_of_eztrace_have_their_classes() {
         Callee::Named(named) => (named.name.as_str(), named.class),
         _ => panic!("a region without a name"),
     });
-    assert_eq!(classes.collect::<Vec<_>>(), [("MPI_Send", Class::Mpi), ("wait", Class::Threading)]);
+    assert_eq!(
+        classes.collect::<Vec<_>>(),
+        [
+            ("MPI_Send", Class::Mpi),
+            ("mpi_recv_", Class::Mpi),
+            ("mpi_setup", Class::Function),
+            ("wait", Class::Threading)
+        ]
+    );
 }
 
 #[test]

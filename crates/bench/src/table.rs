@@ -32,6 +32,8 @@ impl Unit {
 enum Target {
     AtMost(f64),
     RatioAtMost(f64),
+    /// The ratio is this near to 1.
+    Within(f64),
 }
 
 pub struct Row {
@@ -59,6 +61,10 @@ impl Row {
         Self { target: Some(Target::RatioAtMost(limit)), ..self }
     }
 
+    pub fn within(self, error: f64) -> Self {
+        Self { target: Some(Target::Within(error)), ..self }
+    }
+
     /// None if noise made the peer look free, when a ratio would mean nothing.
     fn ratio(&self) -> Option<f64> {
         self.peer.filter(|&(_, peer)| peer > 0.0).map(|(_, peer)| self.ours / peer)
@@ -68,6 +74,7 @@ impl Row {
         self.target.map(|target| match target {
             Target::AtMost(limit) => self.ours <= limit,
             Target::RatioAtMost(limit) => self.ratio().is_some_and(|ratio| ratio <= limit),
+            Target::Within(error) => self.ratio().is_some_and(|ratio| (ratio - 1.0).abs() <= error),
         })
     }
 
@@ -80,6 +87,7 @@ impl Row {
             self.target.map(|target| match target {
                 Target::AtMost(limit) => format!("≤ {}", self.unit.show(limit)),
                 Target::RatioAtMost(limit) => format!("ratio ≤ {limit:.2}"),
+                Target::Within(error) => format!("ratio 1 ± {error:.2}"),
             }),
             self.is_met().map(|met| if met { "met" } else { "MISSED" }.to_owned()),
         ]
@@ -113,6 +121,10 @@ mod tests {
         assert_eq!(row(100.0).at_most(10.0).is_met(), Some(false));
         assert_eq!(row(100.0).ratio_at_most(0.3).is_met(), Some(true));
         assert_eq!(row(50.0).ratio_at_most(0.3).is_met(), Some(false));
+        assert_eq!(
+            [19.0, 30.0].map(|peer| row(peer).within(0.1).is_met()),
+            [Some(true), Some(false)]
+        );
         assert_eq!(row(-1.0).ratio_at_most(0.3).is_met(), Some(false));
     }
 }

@@ -12,7 +12,7 @@ const STEPS: u64 = 6000;
 
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let lmp = CommandLine::new(installed::program("lmp", "lammps")?);
-    rig.write("in.melt", &input()?)?;
+    rig.write("in.melt", &input("", STEPS)?)?;
     let job = Job {
         program: lmp.args(["-in", "in.melt", "-log", "none"]),
         ranks: 2,
@@ -31,9 +31,9 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     ])
 }
 
-/// The package's example, run for long enough to time.
-fn input() -> Result<String> {
+/// The package's example, with one more command before it runs.
+pub fn input(command: &str, steps: u64) -> Result<String> {
     let example = installed::text("/usr/share/lammps/examples/melt/in.melt", "lammps-examples")?;
     let setup: Vec<_> = example.lines().filter(|line| !line.starts_with("run")).collect();
-    Ok(format!("{}\nrun {STEPS}\n", setup.join("\n")))
+    Ok(format!("{}\n{command}\nrun {steps}\n", setup.join("\n")))
 }

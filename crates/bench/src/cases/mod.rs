@@ -4,6 +4,7 @@ mod analysis;
 mod calls;
 mod hpcc;
 mod lammps;
+mod savings;
 pub mod scale;
 mod start;
 mod storm;
@@ -23,6 +24,7 @@ pub const CASES: &[(&str, Measure)] = &[
     ("start", start::measure),
     ("analysis", analysis::measure),
     ("scale", scale::measure),
+    ("savings", savings::measure),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -8,7 +8,7 @@ use crate::table::Table;
 use parlens_model::{
     Callee, Class, Definitions, FrameId, Named, Nanos, Site, SiteId, Source, Stack, StackId, Symbol,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
 const UNKNOWN: &str = "[unknown]";
@@ -51,6 +51,7 @@ impl Regions {
             let name = Some(catalog.text(region.name)).filter(|name| !name.is_empty());
             let name = name.unwrap_or(UNKNOWN);
             let (role, paradigm) = purpose(region, name);
+            let name = mpi_name(name).filter(|_| paradigm == Paradigm::MPI).unwrap_or(name);
             let mut entry = |class| {
                 let site = site(name, class, source(catalog, region.file, region.first_line));
                 let is_barrier = matches!(role, Role::BARRIER | Role::IMPLICIT_BARRIER);
@@ -129,15 +130,19 @@ fn purpose(region: &Region, name: &str) -> (Role, Paradigm) {
     }
 }
 
-fn purpose_by_name(name: &str) -> Option<(Role, Paradigm)> {
-    static MPI: LazyLock<FxHashSet<String>> = LazyLock::new(|| {
-        parlens_mpi::functions().iter().map(|it| it.name.to_lowercase()).collect()
+/// The C name of an MPI function, which EZTrace gives as Fortran's `mpi_send_`.
+fn mpi_name(name: &str) -> Option<&'static str> {
+    static NAMES: LazyLock<FxHashMap<String, &str>> = LazyLock::new(|| {
+        let names = parlens_mpi::functions().iter().map(|function| function.name.as_str());
+        names.map(|name| (name.to_lowercase(), name)).collect()
     });
-    // Fortran's end in underscores.
-    match name.trim_end_matches('_').to_lowercase().as_str() {
-        name if name.starts_with("mpi_") && MPI.contains(name) => {
-            Some((Role::FUNCTION, Paradigm::MPI))
-        }
+    let name = name.trim_end_matches('_').to_lowercase();
+    name.starts_with("mpi_").then(|| NAMES.get(&name).copied())?
+}
+
+fn purpose_by_name(name: &str) -> Option<(Role, Paradigm)> {
+    match name.to_lowercase().as_str() {
+        name if mpi_name(name).is_some() => Some((Role::FUNCTION, Paradigm::MPI)),
         "openmp barrier" | "openmp implicit barrier" => Some((Role::BARRIER, Paradigm::OPENMP)),
         "openmp task wait" | "openmp set lock" | "openmp set nest lock" => {
             Some((Role::WRAPPER, Paradigm::OPENMP))

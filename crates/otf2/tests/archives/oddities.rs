@@ -97,7 +97,7 @@ fn regions_of_version_1_0_and_of_eztrace_have_their_classes() {
         classes.collect::<Vec<_>>(),
         [
             ("MPI_Send", Class::Mpi),
-            ("mpi_recv_", Class::Mpi),
+            ("MPI_Recv", Class::Mpi),
             ("mpi_setup", Class::Function),
             ("wait", Class::Threading)
         ]

@@ -1,4 +1,4 @@
-//! The POP efficiencies that need no replay.
+//! The POP efficiencies.
 
 use crate::tree::{Kind, PathId, Tree};
 use parlens_model::{Nanos, Tally, TallyNode};
@@ -87,6 +87,9 @@ impl Activity {
 pub struct Efficiency {
     pub load_balance: f64,
     pub communication: f64,
+    /// The part of `communication` that an ideal network would make up for. It needs a replay.
+    pub transfer: Option<f64>,
+    runtime: Nanos,
     /// Measured over this many ranks, or threads if there is no MPI.
     pub units: usize,
     pub is_over_ranks: bool,
@@ -95,6 +98,16 @@ pub struct Efficiency {
 impl Efficiency {
     pub fn parallel(&self) -> f64 {
         self.load_balance * self.communication
+    }
+
+    pub fn serialisation(&self) -> Option<f64> {
+        self.transfer.map(|transfer| self.communication / transfer)
+    }
+
+    /// `ideal` is the runtime on an ideal network.
+    pub fn with_ideal(self, ideal: Nanos) -> Self {
+        let transfer = (ideal.seconds() / self.runtime.seconds()).min(1.0).max(self.communication);
+        Self { transfer: Some(transfer), ..self }
     }
 
     /// Each rank's time is on its own clock, since nodes may not agree.
@@ -115,11 +128,18 @@ impl Efficiency {
         )
     }
 
-    fn of(useful: Vec<Nanos>, runtime: Nanos, is_over_ranks: bool) -> Option<Self> {
+    pub fn of(useful: Vec<Nanos>, runtime: Nanos, is_over_ranks: bool) -> Option<Self> {
         let most = useful.iter().max().filter(|&&most| most > Nanos::ZERO)?.seconds();
         let mean = useful.iter().map(|time| time.seconds()).sum::<f64>() / useful.len() as f64;
         let (load_balance, communication) =
             ((mean / most).min(1.0), (most / runtime.seconds()).min(1.0));
-        Some(Self { load_balance, communication, units: useful.len(), is_over_ranks })
+        Some(Self {
+            load_balance,
+            communication,
+            transfer: None,
+            runtime,
+            units: useful.len(),
+            is_over_ranks,
+        })
     }
 }

@@ -8,7 +8,7 @@ use parlens_model::{
     Block, Callee, Class, Definitions, EventKind, LocationId, LocationKind, Nanos, Open, Process,
     Rank, Trace,
 };
-use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
@@ -24,7 +24,7 @@ pub struct GpuUse<'a> {
     pub readings: Vec<Sensors>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Busy {
     /// From the beginning of its first work to the end of its last.
     pub span: Range<Nanos>,
@@ -41,27 +41,36 @@ impl Busy {
     }
 }
 
-pub fn gpu_uses<'a>(trace: &'a dyn Trace, selection: &Selection) -> Vec<GpuUse<'a>> {
-    let definitions = trace.definitions();
-    let uses = |process: &Process| {
-        let mut streams = BTreeMap::<usize, Vec<LocationId>>::new();
-        for &location in &process.locations {
-            if let LocationKind::Stream { device, .. } =
-                definitions.locations[location.index()].kind
-            {
-                streams.entry(device).or_default().push(location);
-            }
+/// By the device's position, for each that the process has streams on.
+pub type BusyByDevice = BTreeMap<usize, Option<Busy>>;
+
+pub fn busy_by_device(trace: &dyn Trace, process: &Process, selection: &Selection) -> BusyByDevice {
+    let mut streams = BTreeMap::<usize, Vec<LocationId>>::new();
+    for &location in &process.locations {
+        if let LocationKind::Stream { device, .. } =
+            trace.definitions().locations[location.index()].kind
+        {
+            streams.entry(device).or_default().push(location);
         }
-        let rank = process.rank;
-        streams.into_iter().map(move |(position, streams)| {
-            let (device, busy) = (&definitions.devices[position], busy(trace, &streams, selection));
-            let span = busy.clone().unwrap_or_default().span;
-            let readings = device.readings.iter().filter(|(time, _)| span.contains(time));
-            let readings = readings.map(|&(_, sensors)| sensors).collect();
-            GpuUse { rank, device, position, busy, readings }
-        })
-    };
-    selection.processes(definitions).into_par_iter().flat_map_iter(uses).collect()
+    }
+    streams
+        .into_iter()
+        .map(|(device, streams)| (device, busy(trace, &streams, selection)))
+        .collect()
+}
+
+pub fn gpu_uses(
+    definitions: &Definitions,
+    rank: Rank,
+    busy: BusyByDevice,
+) -> impl Iterator<Item = GpuUse<'_>> {
+    busy.into_iter().map(move |(position, busy)| {
+        let (device, span) =
+            (&definitions.devices[position], busy.clone().unwrap_or_default().span);
+        let readings = device.readings.iter().filter(|(time, _)| span.contains(time));
+        let readings = readings.map(|&(_, sensors)| sensors).collect();
+        GpuUse { rank, device, position, busy, readings }
+    })
 }
 
 fn busy(trace: &dyn Trace, streams: &[LocationId], selection: &Selection) -> Option<Busy> {
@@ -107,16 +116,16 @@ fn work(
     stream: LocationId,
     selection: &Selection,
 ) -> impl Iterator<Item = (Range<Nanos>, bool)> {
-    let blocks = trace.blocks(stream).into_iter().enumerate();
-    blocks.filter(|(_, span)| selection.touches(span)).flat_map(move |(position, _)| {
-        let mut block = Block::default();
+    let (mut reader, mut block) = (trace.read(stream, selection.window.clone()), Block::default());
+    let blocks = std::iter::from_fn(move || {
         // The profile reports a damaged block.
-        if trace.read_block(stream, position, &mut block).is_err() {
-            return Vec::new();
-        }
-        block.clip(&selection.window);
-        work_in(&block, trace.definitions())
-    })
+        let work = reader.next(&mut block)?.map(|()| {
+            block.clip(&selection.window);
+            work_in(&block, trace.definitions())
+        });
+        Some(work.unwrap_or_default())
+    });
+    blocks.flatten()
 }
 
 fn work_in(block: &Block, definitions: &Definitions) -> Vec<(Range<Nanos>, bool)> {

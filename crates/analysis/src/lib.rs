@@ -14,5 +14,6 @@ pub use efficiency::{Activity, Efficiency};
 pub use gpu::{Busy, GpuUse};
 pub use profile::{Profile, RankSummary, Region, Times};
 pub use selection::Selection;
+pub use tallies::{LocationTally, ProcessTally};
 pub use totals::{Spread, Totals};
 pub use tree::{Kind, PathId, Place, Tree};

@@ -4,18 +4,16 @@ use crate::Selection;
 use crate::attribution::{attribute, attribute_work};
 use crate::efficiency::{Activity, Efficiency};
 use crate::gpu::{GpuUse, gpu_uses, kernel_counters};
-use crate::tallies::LocationTally;
+use crate::tallies::{LocationTally, ProcessTally};
 use crate::totals::Totals;
 use crate::tree::{Kind, PathId, Tree};
 use crate::unseen::Unseen;
-use parlens_model::{Ending, LocationKind, Messages, Nanos, Process, Rank, Source, Tally, Trace};
-use rayon::prelude::*;
+use parlens_model::{
+    Definitions, Ending, LocationKind, Messages, Nanos, Process, Rank, Source, Tally,
+};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
-
-/// This many processes are tallied at once, and then added and dropped.
-const PROCESSES_PER_BATCH: usize = 256;
 
 /// All paths that end in one name.
 pub struct Region<'a> {
@@ -81,72 +79,20 @@ pub struct Profile<'a> {
     pub events: u64,
     pub samples: u64,
     pub totals_from: Option<Nanos>,
-    /// An estimate, summed over locations.
-    pub cost: Nanos,
+    /// An estimate, summed over locations. Other tools do not say what theirs was.
+    pub cost: Option<Nanos>,
     pub is_complete: bool,
     pub warnings: Vec<String>,
+    has_mpi: bool,
     threads: Vec<Activity>,
     unseen: Unseen<'a>,
 }
 
 impl<'a> Profile<'a> {
-    pub fn of(trace: &'a dyn Trace, selection: &Selection) -> Self {
-        let definitions = trace.definitions();
-        let processes = selection.processes(definitions);
-        let has_mpi = processes.iter().any(|process| process.job.is_some());
-        let mut profile = Self::empty(trace);
-        for batch in processes.chunks(PROCESSES_PER_BATCH) {
-            let tally = |process: &&Process| {
-                process
-                    .locations
-                    .par_iter()
-                    .map(|&location| LocationTally::of(trace, location, selection))
-                    .collect()
-            };
-            for (process, locations) in
-                batch.iter().zip(batch.par_iter().map(tally).collect::<Vec<Vec<_>>>())
-            {
-                profile.add_process(process, locations, process.job.is_some() || !has_mpi);
-            }
-        }
-        profile.paths.resize(profile.tree.nodes.len(), Totals::default());
-        profile.span.start = profile.span.start.min(profile.span.end);
-        let ranks: Vec<Activity> = profile
-            .ranks
-            .iter()
-            .filter(|rank| rank.process.job.is_some())
-            .map(|rank| rank.activity)
-            .collect();
-        profile.efficiency = if has_mpi {
-            Efficiency::over_ranks(&ranks)
-        } else {
-            Efficiency::over_threads(&profile.threads, profile.wall())
-        };
-
-        profile.gpus = gpu_uses(trace, selection);
-        profile.counters = kernel_counters(definitions, selection);
-
-        let recorded: Nanos = definitions
-            .locations
-            .iter()
-            .filter(|location| location.kind == LocationKind::Thread)
-            .map(|location| location.span.end - location.span.start)
-            .sum();
-        let per_event = Nanos::from_seconds(definitions.seconds_per_event * profile.events as f64);
-        let fixed = definitions.fixed_cost.share(profile.times.total(), recorded);
-        profile.cost = (per_event + fixed).min(profile.times.total() - profile.times.blocked);
-        profile.is_complete = !definitions.is_damaged
-            && definitions.lost_events == 0
-            && !profile.unseen.has_damage()
-            && !processes.is_empty()
-            && processes.iter().all(|process| process.ending == Ending::Exited);
-        profile.warnings = profile.unseen.warnings(definitions, &processes, profile.totals_from);
-        profile
-    }
-
-    fn empty(trace: &'a dyn Trace) -> Self {
+    pub fn new(definitions: &'a Definitions, selection: &Selection) -> Self {
         Self {
-            tree: Tree::new(trace.definitions()),
+            tree: Tree::new(definitions),
+            has_mpi: selection.processes(definitions).iter().any(|process| process.job.is_some()),
             paths: Vec::new(),
             regions: FxHashMap::default(),
             lines: BTreeMap::new(),
@@ -164,12 +110,56 @@ impl<'a> Profile<'a> {
             events: 0,
             samples: 0,
             totals_from: None,
-            cost: Nanos::ZERO,
+            cost: None,
             is_complete: false,
             warnings: Vec::new(),
             threads: Vec::new(),
             unseen: Unseen::default(),
         }
+    }
+
+    /// Each selected process must be added, in order.
+    pub fn add(&mut self, process: &'a Process, tally: ProcessTally) {
+        self.add_process(process, tally.locations, process.job.is_some() || !self.has_mpi);
+        self.gpus.extend(gpu_uses(self.tree.definitions, process.rank, tally.gpus));
+    }
+
+    pub fn finish(self, selection: &Selection) -> Self {
+        let (definitions, mut profile) = (self.tree.definitions, self);
+        let processes = selection.processes(definitions);
+        profile.paths.resize(profile.tree.nodes.len(), Totals::default());
+        profile.span.start = profile.span.start.min(profile.span.end);
+        let ranks: Vec<Activity> = profile
+            .ranks
+            .iter()
+            .filter(|rank| rank.process.job.is_some())
+            .map(|rank| rank.activity)
+            .collect();
+        profile.efficiency = if profile.has_mpi {
+            Efficiency::over_ranks(&ranks)
+        } else {
+            Efficiency::over_threads(&profile.threads, profile.wall())
+        };
+
+        profile.counters = kernel_counters(definitions, selection);
+
+        let recorded: Nanos = definitions
+            .locations
+            .iter()
+            .filter(|location| location.kind == LocationKind::Thread)
+            .map(|location| location.span.end - location.span.start)
+            .sum();
+        let per_event = Nanos::from_seconds(definitions.seconds_per_event * profile.events as f64);
+        let fixed = definitions.fixed_cost.share(profile.times.total(), recorded);
+        let cost = (per_event + fixed).min(profile.times.total() - profile.times.blocked);
+        profile.cost = Some(cost).filter(|_| definitions.seconds_per_event > 0.0);
+        profile.is_complete = !definitions.is_damaged
+            && definitions.lost_events == 0
+            && !profile.unseen.has_damage()
+            && !processes.is_empty()
+            && processes.iter().all(|process| process.ending == Ending::Exited);
+        profile.warnings = profile.unseen.warnings(definitions, &processes, profile.totals_from);
+        profile
     }
 
     pub fn wall(&self) -> Nanos {

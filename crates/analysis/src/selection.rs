@@ -12,10 +12,15 @@ pub struct Selection {
 
 impl Selection {
     pub fn processes<'a>(&self, definitions: &'a Definitions) -> Vec<&'a Process> {
-        let is_chosen = |process: &&Process| {
-            self.ranks.is_empty() || self.ranks.iter().any(|range| range.contains(&process.rank))
-        };
-        definitions.processes.iter().filter(is_chosen).collect()
+        definitions.processes.iter().filter(|process| self.includes(process.rank)).collect()
+    }
+
+    pub fn includes(&self, rank: Rank) -> bool {
+        self.ranks.is_empty() || self.ranks.iter().any(|range| range.contains(&rank))
+    }
+
+    pub fn is_whole_run(&self) -> bool {
+        self.window == (Nanos::ZERO..Nanos::MAX)
     }
 
     /// Whether something that lasts for `span` is at least partly inside the window.

@@ -6,8 +6,11 @@
 
 use parlens_model::{Callee, Class, Definitions, Named, SiteId, Source, StackId, Symbol};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 pub struct PathId(pub(crate) u32);
 
 impl PathId {
@@ -63,6 +66,7 @@ impl Kind {
     }
 }
 
+#[derive(Clone)]
 pub struct Node<'a> {
     pub parent: PathId,
     pub name: &'a str,
@@ -83,6 +87,7 @@ pub struct Place<'a> {
     pub source: Option<&'a Source>,
 }
 
+#[derive(Clone)]
 pub struct Tree<'a> {
     pub definitions: &'a Definitions,
     /// Each comes after its parent.
@@ -121,6 +126,24 @@ impl<'a> Tree<'a> {
     pub fn ancestry(&self, path: PathId) -> impl Iterator<Item = PathId> + Clone {
         std::iter::successors(Some(path), |&path| Some(self[path].parent))
             .take_while(|&path| path != PathId::ROOT)
+    }
+
+    /// The names on a path, outermost first.
+    pub fn names(&self, path: PathId) -> Vec<&'a str> {
+        let mut names: Vec<&str> = self.ancestry(path).map(|path| self[path].name).collect();
+        names.reverse();
+        names
+    }
+
+    /// For each path of another tree, the same path in this one.
+    pub fn paths_of(&self, other: &Self) -> Vec<Option<PathId>> {
+        let mut paths = vec![Some(PathId::ROOT)];
+        for node in &other.nodes[1..] {
+            let key = paths[node.parent.index()]
+                .map(|parent| (parent, node.name, node.kind, node.call_source));
+            paths.push(key.and_then(|key| self.children.get(&key).copied()));
+        }
+        paths
     }
 
     pub fn child(

@@ -9,6 +9,7 @@ const MOST_NAMED: usize = 8;
 #[derive(Default)]
 pub struct Unseen<'a> {
     damaged_blocks: BTreeMap<String, usize>,
+    remarks: BTreeSet<String>,
     repaired: BTreeSet<&'a str>,
     unknown_transfers: u64,
     lacks_totals: bool,
@@ -24,6 +25,7 @@ impl<'a> Unseen<'a> {
             self.repaired.extend(Some(name).filter(|_| node.abandoned > 0));
             self.unknown_transfers = self.unknown_transfers.saturating_add(node.unknown_transfers);
         }
+        self.remarks.extend(location.remarks.iter().cloned());
         self.lacks_totals |= location.lacks_totals;
     }
 
@@ -95,9 +97,7 @@ impl<'a> Unseen<'a> {
                 self.unknown_transfers
             ));
         }
-        if definitions.nodes > 1 {
-            warnings.push("Nodes are aligned by their system clocks, whose error is in the wall time. Durations do not depend on it.".into());
-        }
+        warnings.extend(self.remarks.iter().cloned());
         warnings
     }
 }

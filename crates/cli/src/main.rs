@@ -6,6 +6,7 @@ mod exchange;
 mod input;
 mod installed_mpi;
 mod loaded_mpi;
+mod progress;
 mod run;
 mod show;
 

@@ -1,9 +1,9 @@
 //! `report` and `dump`.
 
 use crate::input::Input;
+use crate::progress::Bar;
 use anyhow::Result;
 use clap::Args;
-use parlens_analysis::Profile;
 use parlens_model::{Alone, Exchange};
 use parlens_report::text::{self, Detail};
 use parlens_report::{dump, json};
@@ -27,17 +27,15 @@ pub fn report(options: &ReportOptions) -> Result<()> {
 
 fn report_with(options: &ReportOptions, exchange: &dyn Exchange) -> Result<()> {
     let (experiment, selection) = options.input.open()?;
-    let (definitions, profile) = (experiment.definitions(), Profile::of(&*experiment, &selection));
+    let bar = Bar::new(exchange.position() == 0);
+    let analysis = parlens_waits::analyse(&*experiment, &selection, exchange, &|pass, done| {
+        bar.show(pass, done)
+    });
+    drop(bar);
+    let Some(analysis) = analysis else { return Ok(()) };
     let detail = if options.all { Detail::All } else { Detail::Top };
-    if exchange.position() > 0 {
-        return Ok(());
-    }
     print(|out| {
-        if options.json {
-            json::write(out, definitions, &profile)
-        } else {
-            text::write(out, definitions, &profile, detail)
-        }
+        if options.json { json::write(out, &analysis) } else { text::write(out, &analysis, detail) }
     })
 }
 

@@ -239,8 +239,9 @@ impl Tally {
         }
     }
 
+    /// The node for `site` under `parent`, which is added if it is new.
     #[inline(always)]
-    fn child(&mut self, parent: u32, site: SiteId) -> u32 {
+    pub fn child(&mut self, parent: u32, site: SiteId) -> u32 {
         match self.children.get(&(parent, site)) {
             Some(&child) => child,
             None => self.add_child(parent, site),

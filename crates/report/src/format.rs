@@ -1,6 +1,6 @@
 //! Numbers and names as people read them.
 
-use parlens_model::Nanos;
+use parlens_model::{Nanos, Rank};
 
 /// Three significant digits of `value`, in the largest unit that it reaches.
 fn scaled(value: f64, units: &[(f64, &str)]) -> String {
@@ -50,6 +50,26 @@ pub fn percent(part: Nanos, whole: Nanos) -> String {
     format!("{:.1}%", 100.0 * part.0 as f64 / whole.0.max(1) as f64)
 }
 
+pub fn whole_percent(fraction: f64) -> String {
+    format!("{:.0}%", fraction * 100.0)
+}
+
+/// As in `rank 3` or `ranks 0-7, 12`. They must be in order.
+pub fn ranks(ranks: &[Rank]) -> String {
+    const MOST_RUNS: usize = 4;
+    let runs = || ranks.chunk_by(|one, next| one.0.checked_add(1) == Some(next.0));
+    let named = runs().take(MOST_RUNS).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    let named = named.collect::<Vec<_>>().join(", ");
+    match (ranks.len(), runs().skip(MOST_RUNS).flatten().count()) {
+        (1, _) => format!("rank {named}"),
+        (_, 0) => format!("ranks {named}"),
+        (_, more) => format!("ranks {named} and {} more", count(more as u64)),
+    }
+}
+
 /// Names come from the measured program, and must not move the cursor or start a line.
 pub fn printable(text: &str) -> String {
     text.chars().map(|letter| if letter.is_control() { '\u{fffd}' } else { letter }).collect()
@@ -78,6 +98,13 @@ mod tests {
     fn counts_and_sizes_are_exact() {
         assert_eq!([0, 999, 1000, 17_000_001].map(count), ["0", "999", "1,000", "17,000,001"]);
         assert_eq!([0, 512, 1024, 1 << 31].map(size_class), ["0 B", "512 B", "1 KiB", "2 GiB"]);
+    }
+
+    #[test]
+    fn ranks_are_named_in_runs() {
+        let named = |all: &[u32]| ranks(&all.iter().copied().map(Rank).collect::<Vec<_>>());
+        assert_eq!([named(&[3]), named(&[0, 1, 2, 7])], ["rank 3", "ranks 0-2, 7"]);
+        assert_eq!(named(&[0, 2, 4, 6, 8, 9]), "ranks 0, 2, 4, 6 and 2 more");
     }
 
     #[test]

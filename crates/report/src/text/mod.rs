@@ -4,11 +4,13 @@ mod code;
 mod gpu;
 mod messages;
 mod summary;
+mod waiting;
+
+pub(crate) use code::with_source;
 
 use crate::format::{printable, shortened};
 use comfy_table::{CellAlignment, Table};
-use parlens_analysis::Profile;
-use parlens_model::Definitions;
+use parlens_waits::Analysis;
 use std::io::{self, Write};
 
 const NAME_WIDTH: usize = 48;
@@ -26,18 +28,19 @@ impl Detail {
     }
 }
 
-pub fn write(
-    out: &mut dyn Write,
-    definitions: &Definitions,
-    profile: &Profile,
-    detail: Detail,
-) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, analysis: &Analysis, detail: Detail) -> io::Result<()> {
+    let profile = &analysis.profile;
     let warnings: Vec<String> =
         profile.warnings.iter().map(|warning| format!("Note: {}", printable(warning))).collect();
     let sections = [
-        summary::headline(definitions, profile),
+        summary::headline(profile),
         warnings.join("\n"),
-        summary::efficiency(profile),
+        waiting::blocked(analysis, detail),
+        summary::efficiency(analysis),
+        waiting::findings(analysis, detail),
+        summary::times(analysis),
+        waiting::causes(analysis, detail),
+        waiting::details(analysis, detail),
         gpu::section(profile, detail),
         code::flat(profile, detail),
         code::calls(profile, detail),
@@ -49,7 +52,7 @@ pub fn write(
     writeln!(out, "{}", sections.join("\n\n"))
 }
 
-fn name(full: &str) -> String {
+pub(crate) fn name(full: &str) -> String {
     shortened(&printable(&parlens_symbols::short_name(full)), NAME_WIDTH)
 }
 

@@ -1,13 +1,15 @@
 //! The top of the report: what ran, and how well.
 
-use crate::format::{count, counted, percent, printable, time};
-use parlens_analysis::{Profile, RankSummary};
-use parlens_model::{Definitions, Nanos};
+use crate::format::{count, counted, percent, printable, time, whole_percent};
+use parlens_analysis::{Efficiency, Profile, RankSummary};
+use parlens_model::Nanos;
+use parlens_waits::{Analysis, WaitKind};
 use std::collections::BTreeSet;
 
 const COMMAND_WIDTH: usize = 60;
 
-pub fn headline(definitions: &Definitions, profile: &Profile) -> String {
+pub fn headline(profile: &Profile) -> String {
+    let definitions = profile.tree.definitions;
     let Some(first) = profile.ranks.first().map(|rank| rank.process) else { return String::new() };
     let mut command: String = printable(&first.command.join(" "));
     if let Some((cut, _)) = command.char_indices().nth(COMMAND_WIDTH) {
@@ -25,10 +27,12 @@ pub fn headline(definitions: &Definitions, profile: &Profile) -> String {
         (definitions.nodes > 1).then(|| counted(definitions.nodes, "node", "nodes")),
     ];
     let parts = [
-        Some(command),
+        Some(command).filter(|command| !command.is_empty()),
         Some(size.into_iter().flatten().collect::<Vec<_>>().join(", ")),
         Some(time(profile.wall())),
-        Some(format!("recording cost about {}", percent(profile.cost, profile.times.total()))),
+        profile
+            .cost
+            .map(|cost| format!("recording cost about {}", percent(cost, profile.times.total()))),
         Some(match definitions.lost_events {
             0 => "no events lost".into(),
             lost => format!("{} events lost", count(lost)),
@@ -39,21 +43,37 @@ pub fn headline(definitions: &Definitions, profile: &Profile) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
-pub fn efficiency(profile: &Profile) -> String {
-    let mut lines = Vec::new();
-    if let Some(efficiency) =
-        profile.efficiency.filter(|efficiency| efficiency.is_over_ranks || efficiency.units > 1)
-    {
-        let [parallel, balance, rest] =
+pub fn efficiency(analysis: &Analysis) -> String {
+    let (profile, mut lines) = (&analysis.profile, Vec::new());
+    let Some(efficiency) = profile.efficiency.filter(|it| it.is_over_ranks || it.units > 1) else {
+        return String::new();
+    };
+    let product = |efficiency: Efficiency, second: &str| {
+        let [all, balance, rest] =
             [efficiency.parallel(), efficiency.load_balance, efficiency.communication]
-                .map(|factor| factor * 100.0);
-        let (second, over) = if efficiency.is_over_ranks {
-            ("communication", String::new())
-        } else {
-            ("synchronisation", format!("   (over {} threads)", efficiency.units))
-        };
-        lines.push(format!("Parallel efficiency {parallel:.0}%  =  load balance {balance:.0}%  ×  {second} {rest:.0}%{over}"));
+                .map(whole_percent);
+        format!("{all}  =  load balance {balance}  ×  {second} {rest}")
+    };
+    lines.push(match (efficiency.serialisation(), efficiency.transfer) {
+        _ if !efficiency.is_over_ranks => {
+            let product = product(efficiency, "synchronisation");
+            format!("Parallel efficiency {product}   (over {} threads)", efficiency.units)
+        }
+        (Some(serialisation), Some(transfer)) => {
+            let [serialisation, transfer] = [serialisation, transfer].map(whole_percent);
+            let product = product(efficiency, "communication");
+            format!("Parallel efficiency {product}  (serialisation {serialisation} × transfer {transfer})")
+        }
+        _ => format!("Parallel efficiency {}", product(efficiency, "communication")),
+    });
+    if let Some(hybrid) = analysis.waiting.as_ref().and_then(|waiting| waiting.hybrid) {
+        lines.push(format!("With all threads    {}", product(hybrid, "communication")));
     }
+    lines.join("\n")
+}
+
+pub fn times(analysis: &Analysis) -> String {
+    let (profile, mut lines) = (&analysis.profile, Vec::new());
     let ranks = || profile.ranks.iter().filter(|rank| rank.process.job.is_some());
     let work = |rank: &&RankSummary| rank.activity.outside_mpi();
     if let (Some(least), Some(most), 2..) =
@@ -65,10 +85,18 @@ pub fn efficiency(profile: &Profile) -> String {
         lines.push(format!("Outside MPI  min {least}   mean {}   max {most}", time(mean)));
     }
     let times = profile.times;
+    let waited = |between_threads| {
+        let is_wanted =
+            |kind: WaitKind| kind.is_wait_state() && kind.is_between_threads() == between_threads;
+        analysis.waiting.as_ref().map_or(Nanos::ZERO, |waiting| waiting.total(is_wanted))
+    };
+    let (in_mpi, in_threads) = (waited(false).min(times.mpi), waited(true).min(times.threading));
     let kinds = [
         ("compute", times.compute),
-        ("MPI", times.mpi),
-        ("thread runtime", times.threading),
+        ("MPI waiting", in_mpi),
+        (if analysis.waiting.is_some() { "MPI transfer" } else { "MPI" }, times.mpi - in_mpi),
+        ("threads waiting", in_threads),
+        ("thread runtime", times.threading - in_threads),
         ("GPU calls", times.gpu_calls),
         ("sleeping or blocked", times.blocked),
         ("off CPU", times.off_cpu),

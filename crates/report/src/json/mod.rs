@@ -1,14 +1,15 @@
 //! `report --json`. Its keys are a contract, which `docs/report.md` states: add, and never rename.
 
+mod waiting;
+
 use crate::gpu::GpuEntry;
 use parlens_analysis::{Kind, PathId, Profile, Region, Spread};
-use parlens_model::{Definitions, Ending, Messages, Nanos, Rank, Source};
+use parlens_model::{Ending, Messages, Nanos, Rank, Source};
+use parlens_waits::{Analysis, Waiting};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-
-/// Written as `null`: this version does not work it out.
-type NotAnalysed = ();
+use waiting::{Efficiency, Sections, WaitIndex, Waits};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -30,20 +31,8 @@ struct Report<'a> {
     communication: Vec<Pair>,
     ranks: Vec<RankEntry<'a>>,
     gpus: Vec<GpuEntry<'a>>,
-    waits: NotAnalysed,
-    causes: NotAnalysed,
-    critical_path: NotAnalysed,
-    findings: NotAnalysed,
-    blocked: NotAnalysed,
-}
-
-#[derive(Serialize)]
-struct Efficiency {
-    parallel: Option<f64>,
-    load_balance: Option<f64>,
-    communication: Option<f64>,
-    serialisation: NotAnalysed,
-    transfer: NotAnalysed,
+    #[serde(flatten)]
+    waiting: Sections<'a>,
 }
 
 #[derive(Serialize)]
@@ -59,7 +48,7 @@ struct Time {
 
 #[derive(Serialize)]
 struct Recording {
-    cost_s: f64,
+    cost_s: Option<f64>,
     samples: u64,
     totals_only_from_s: Option<f64>,
 }
@@ -94,7 +83,8 @@ struct CallPath<'a> {
     exclusive_s: f64,
     launched_s: f64,
     bytes: Option<u64>,
-    waits: NotAnalysed,
+    #[serde(flatten)]
+    waits: waiting::PathWaits,
     over_ranks: OverRanks,
 }
 
@@ -109,7 +99,7 @@ struct Line<'a> {
 struct MessageTotals {
     #[serde(flatten)]
     all: Messages,
-    unmatched: NotAnalysed,
+    unmatched: Option<u64>,
     by_size: Vec<SizeClass>,
 }
 
@@ -137,10 +127,14 @@ struct RankEntry<'a> {
     ending: Ending,
     mpi_s: f64,
     outside_mpi_s: f64,
+    waits: Option<Waits>,
 }
 
-pub fn write(out: &mut dyn Write, definitions: &Definitions, profile: &Profile) -> io::Result<()> {
-    let (times, efficiency) = (profile.times, profile.efficiency);
+pub fn write(out: &mut dyn Write, analysis: &Analysis) -> io::Result<()> {
+    let (profile, waiting) = (&analysis.profile, analysis.waiting.as_ref());
+    let (definitions, times, index) =
+        (profile.tree.definitions, profile.times, WaitIndex::new(analysis));
+    let clock_error = |waiting: &Waiting| waiting.clock_error.map(Nanos::seconds);
     let report = Report {
         complete: profile.is_complete,
         wall_s: profile.wall().seconds(),
@@ -148,15 +142,9 @@ pub fn write(out: &mut dyn Write, definitions: &Definitions, profile: &Profile) 
         locations: profile.locations,
         events: profile.events,
         lost_events: definitions.lost_events,
-        clock_error_s: (definitions.nodes == 1).then_some(0.0),
+        clock_error_s: waiting.map_or((definitions.nodes == 1).then_some(0.0), clock_error),
         warnings: &profile.warnings,
-        efficiency: Efficiency {
-            parallel: efficiency.map(|efficiency| efficiency.parallel()),
-            load_balance: efficiency.map(|efficiency| efficiency.load_balance),
-            communication: efficiency.map(|efficiency| efficiency.communication),
-            serialisation: (),
-            transfer: (),
-        },
+        efficiency: Efficiency::of_run(analysis),
         time: Time {
             compute_s: times.compute.seconds(),
             mpi_s: times.mpi.seconds(),
@@ -167,16 +155,16 @@ pub fn write(out: &mut dyn Write, definitions: &Definitions, profile: &Profile) 
             on_gpu_s: times.on_device.seconds(),
         },
         recording: Recording {
-            cost_s: profile.cost.seconds(),
+            cost_s: profile.cost.map(Nanos::seconds),
             samples: profile.samples,
             totals_only_from_s: profile.totals_from.map(Nanos::seconds),
         },
         regions: profile.regions().iter().map(|region| region_entry(profile, region)).collect(),
-        call_paths: call_paths(profile),
+        call_paths: call_paths(profile, &index),
         lines: lines(profile),
         messages: MessageTotals {
             all: profile.message_sizes.values().sum(),
-            unmatched: (),
+            unmatched: waiting.map(|waiting| waiting.unmatched),
             by_size: profile
                 .message_sizes
                 .iter()
@@ -188,13 +176,9 @@ pub fn write(out: &mut dyn Write, definitions: &Definitions, profile: &Profile) 
             .iter()
             .map(|(&(from, to), &messages)| Pair { from, to, messages })
             .collect(),
-        ranks: ranks(profile),
+        ranks: ranks(profile, &index),
         gpus: profile.gpus.iter().map(GpuEntry::of).collect(),
-        waits: (),
-        causes: (),
-        critical_path: (),
-        findings: (),
-        blocked: (),
+        waiting: Sections::of(analysis, &index),
     };
     serde_json::to_writer(&mut *out, &report)?;
     writeln!(out)
@@ -231,22 +215,19 @@ fn region_entry<'a>(profile: &Profile<'a>, region: &Region<'a>) -> RegionEntry<'
     }
 }
 
-fn call_paths<'a>(profile: &Profile<'a>) -> Vec<CallPath<'a>> {
+fn call_paths<'a>(profile: &Profile<'a>, index: &WaitIndex) -> Vec<CallPath<'a>> {
     let sources = profile.sources();
     let entry = |path: PathId| {
         let (node, totals) = (&profile.tree[path], profile.totals(path));
-        let mut names: Vec<&str> =
-            profile.tree.ancestry(path).map(|path| profile.tree[path].name).collect();
-        names.reverse();
         CallPath {
-            path: names,
+            path: profile.tree.names(path),
             source: sources.get(&path).map(ToString::to_string),
             calls: node.is_exact.then_some(totals.calls),
             inclusive_s: totals.inclusive.seconds(),
             exclusive_s: totals.exclusive.seconds(),
             launched_s: totals.launched.seconds(),
             bytes: profile.moves_data(path).then_some(totals.bytes),
-            waits: (),
+            waits: index.of_path(path),
             over_ranks: over_ranks(profile, &totals.inclusive_spread),
         }
     };
@@ -262,7 +243,7 @@ fn lines<'a>(profile: &Profile<'a>) -> Vec<Line<'a>> {
     profile.lines().into_iter().map(line).collect()
 }
 
-fn ranks<'a>(profile: &Profile<'a>) -> Vec<RankEntry<'a>> {
+fn ranks<'a>(profile: &Profile<'a>, index: &WaitIndex) -> Vec<RankEntry<'a>> {
     let entries = profile.ranks.iter().map(|rank| RankEntry {
         rank: rank.process.rank,
         host: &rank.process.host,
@@ -271,6 +252,7 @@ fn ranks<'a>(profile: &Profile<'a>) -> Vec<RankEntry<'a>> {
         ending: rank.process.ending,
         mpi_s: rank.activity.in_mpi.seconds(),
         outside_mpi_s: rank.activity.outside_mpi().seconds(),
+        waits: index.of_rank(rank.process.rank),
     });
     entries.collect()
 }

@@ -1,0 +1,161 @@
+//! Work that some ranks or threads have more of than others. The fix is to spread it evenly.
+//!
+//! If all run it, and the same ones always run more, each one's time is scaled to the mean. Otherwise
+//! it is taken out of the run, and its mean is added to the end: the same time on all ranks moves
+//! them all alike, wherever it is put.
+
+use super::table::{Function, Table};
+use super::{Candidate, Problem, least_saving, ranks_of};
+use crate::replay::{Change, SCENARIOS};
+use crate::run::Run;
+use crate::step::Activity;
+use crate::thread::Thread;
+use parlens_analysis::PathId;
+use parlens_model::Nanos;
+
+/// A time is uneven if its greatest is this many times its mean.
+const UNEVEN: f64 = 1.08;
+/// All run it if its least is this part of its greatest.
+const SHARED_BY_ALL: f64 = 0.1;
+/// Two functions are uneven in the same way if their differences from the mean correlate this well.
+const ALIKE: f64 = 0.8;
+/// One that is uneven in the same way belongs to the same finding if it is this much smaller.
+const MINOR: f64 = 0.1;
+
+struct Shape {
+    times: Vec<f64>,
+    least: f64,
+    mean: f64,
+    most: f64,
+}
+
+impl Shape {
+    fn of(times: Vec<f64>) -> Self {
+        let (least, most) = times
+            .iter()
+            .fold((f64::MAX, 0f64), |(least, most), &time| (least.min(time), most.max(time)));
+        Self { mean: times.iter().sum::<f64>() / times.len().max(1) as f64, times, least, most }
+    }
+
+    fn is_uneven(&self) -> bool {
+        self.most > self.mean * UNEVEN
+    }
+
+    fn is_shared_by_all(&self) -> bool {
+        self.least > self.most * SHARED_BY_ALL
+    }
+
+    /// One change to how the work is divided would even out both.
+    fn goes_with(&self, leader: &Self) -> bool {
+        let product = |one: &Self, other: &Self| -> f64 {
+            one.times
+                .iter()
+                .zip(&other.times)
+                .map(|(first, second)| (first - one.mean) * (second - other.mean))
+                .sum()
+        };
+        let is_alike =
+            product(self, leader) > ALIKE * (product(self, self) * product(leader, leader)).sqrt();
+        let is_minor = self.most - self.mean < MINOR * (leader.most - leader.mean);
+        self.is_uneven()
+            && leader.is_uneven()
+            && is_alike
+            && (is_minor || self.is_shared_by_all() && leader.is_shared_by_all())
+    }
+}
+
+/// Leaves out what `slow` explains.
+pub fn functions<'a>(run: &'a Run, table: &Table, slow: Option<&Candidate>) -> Vec<Candidate<'a>> {
+    let (mut rest, mut candidates) = (Vec::from_iter(&table.functions), Vec::new());
+    while !rest.is_empty() && candidates.len() < SCENARIOS - 2 {
+        let runners = table.runners(rest[0]);
+        let shape = |function: &Function| Shape::of(function.times_of(runners));
+        let (leader, first) = (rest[0].path, shape(rest[0]));
+        let goes_with = |function: &&Function| {
+            function.path == leader
+                || table.runners(function).len() == runners.len()
+                    && shape(function).goes_with(&first)
+        };
+        let group: Vec<&Function>;
+        (group, rest) = rest.into_iter().partition(goes_with);
+        let cost = group.iter().map(|function| function.cost as f64).sum::<f64>();
+        if cost >= least_saving(run) && runners.len() > 1 {
+            candidates.push(candidate(
+                run,
+                &group,
+                runners,
+                cost,
+                runners.len() > table.mains.len(),
+            ));
+        }
+    }
+    candidates.retain(|candidate| match (&candidate.problem, slow.map(|slow| &slow.problem)) {
+        (Problem::Imbalance { ranks, .. }, Some(Problem::Slow { ranks: slow, .. })) => {
+            ranks != slow
+        }
+        _ => true,
+    });
+    candidates
+}
+
+fn candidate<'a>(
+    run: &'a Run,
+    group: &[&Function],
+    runners: &[u32],
+    cost: f64,
+    is_between_threads: bool,
+) -> Candidate<'a> {
+    let time =
+        |&thread: &u32| group.iter().map(|function| function.times[thread as usize] as f64).sum();
+    let shape = Shape::of(runners.iter().map(time).collect());
+    let Shape { mean, most, .. } = shape;
+    let heavy = runners.iter().zip(&shape.times).filter(|&(_, &time)| time > (mean + most) / 2.0);
+    let ranks = ranks_of(run, heavy.map(|(&thread, _)| thread));
+    let paths: Vec<PathId> = group.iter().map(|function| function.path).collect();
+    let problem = match ranks[..] {
+        _ if !shape.is_uneven() => Problem::TakingTurns { is_between_threads },
+        [rank] if !is_between_threads && most > 0.99 * mean * runners.len() as f64 => {
+            Problem::OneRank { rank, time: Nanos(most as u64) }
+        }
+        _ => Problem::Imbalance {
+            ranks,
+            ratio: most / mean,
+            is_between_threads,
+            others: paths[1..].into(),
+        },
+    };
+    let is_steady = shape.is_uneven()
+        && shape.is_shared_by_all()
+        && (most - mean) * runners.len() as f64 > cost / 2.0;
+    let runners = runners.to_vec();
+    let scenario = move |id, thread: &Thread, activity: Activity| {
+        let Ok(position) = runners.binary_search(&id) else { return Change::NONE };
+        let share = share_of(run, thread, activity, &paths);
+        let spent = thread.spent[activity.index()];
+        if is_steady {
+            Change::by(1.0 - share + share * mean / shape.times[position])
+        } else if share > 0.0 {
+            // Samples cannot say which pieces it was in, but it is what made some longer than others.
+            Change {
+                added: (1.0 - share) * spent.time as f64 / spent.pieces.max(1) as f64,
+                ..Change::by(0.0)
+            }
+        } else {
+            Change::NONE
+        }
+    };
+    Candidate {
+        waited_in: group[0].waited_in,
+        added: if is_steady { 0.0 } else { mean },
+        ..Candidate::new(problem, Some(group[0].spot), Box::new(scenario))
+    }
+}
+
+/// How much of an activity is in these functions.
+pub fn share_of(run: &Run, thread: &Thread, activity: Activity, paths: &[PathId]) -> f64 {
+    run.paths
+        .functions(thread, activity)
+        .filter(|(path, _)| paths.contains(path))
+        .map(|(_, share)| share)
+        .sum()
+}

@@ -1,0 +1,214 @@
+//! Says why a run waits. `docs/waits.md` defines what it finds.
+//!
+//! | pass | what it does | module |
+//! |---|---|---|
+//! | 1 | Reads the events once: tallies them for the profile, and reduces each thread to [steps](step) | `extract` |
+//! | 2 | With several clocks, aligns them | `clocks` |
+//! | 3 | Matches the steps, and finds the wait states | `matching` |
+//! | 4 | Backwards: delay costs and the critical path | `causes` |
+//! | 5 | Forwards: the run on an ideal network, and with each fix that `findings` proposes | `replay` |
+//!
+//! Every pass is written for a share of the recorded processes, and one process has them all. Sums are
+//! of integers or in a fixed order, so the result does not depend on how they are shared.
+
+mod blocked;
+mod causes;
+mod clocks;
+mod extract;
+mod findings;
+mod groups;
+mod kind;
+mod layout;
+mod matching;
+mod passes;
+mod paths;
+mod phases;
+mod progress;
+mod replay;
+mod results;
+mod run;
+mod shards;
+mod step;
+mod sweep;
+mod tape;
+mod thread;
+mod warnings;
+
+pub use blocked::Blocked;
+pub use findings::{Finding, Problem};
+pub use kind::WaitKind;
+pub use phases::Phase;
+pub use progress::Progress;
+pub use results::{Cause, CriticalEntry, WaitEntry, Waiting};
+
+use extract::{Input, Purpose, SiteFacts};
+use groups::Groups;
+use layout::Layout;
+use parlens_analysis::{LocationTally, ProcessTally, Profile, Selection};
+use parlens_model::{Exchange, LocationId, Nanos, Trace};
+use passes::{Outcome, Share};
+use paths::Paths;
+use progress::Meter;
+use rayon::prelude::*;
+use run::Run;
+use shards::{gather, share};
+use tape::Spill;
+
+/// Without steps to keep, this many processes are tallied at once, and then added and dropped.
+const PROCESSES_PER_BATCH: usize = 256;
+
+pub struct Analysis<'a> {
+    pub profile: Profile<'a>,
+    /// `None` if the input cannot tell.
+    pub waiting: Option<Waiting<'a>>,
+}
+
+/// All processes of `exchange` must call it, and the first gets the result.
+pub fn analyse<'a>(
+    trace: &'a dyn Trace,
+    selection: &Selection,
+    exchange: &dyn Exchange,
+    progress: Progress,
+) -> Option<Analysis<'a>> {
+    let (definitions, layout) =
+        (trace.definitions(), Layout::new(trace.definitions(), selection, exchange));
+    let sites = SiteFacts::all(definitions);
+    let can_wait =
+        sites.iter().any(|site| site.purpose.is_mpi() || site.purpose == Purpose::Threading);
+    let has_events = |&location: &LocationId| {
+        trace.totals(location).is_none() || !trace.blocks(location).is_empty()
+    };
+    if !can_wait || layout.locations.is_empty() || !layout.locations.iter().all(has_events) {
+        let profile = profile_alone(trace, selection, &layout, exchange, progress)?;
+        let is_one_thread = !can_wait && profile.locations == 1;
+        return Some(Analysis {
+            waiting: is_one_thread.then(|| Waiting::of_one_thread(&profile)),
+            profile,
+        });
+    }
+
+    let (spill, processes) =
+        (Spill::new(layout.locations.len()), layout.processes_in(layout.own_crews()));
+    let meter = Meter::new(progress, "Reading", layout.threads_in(layout.own_crews()).len());
+    let input = Input { trace, selection, layout: &layout, sites: &sites, meter };
+    let (mut own, mut seen) =
+        (Share { threads: Vec::new(), scopes: Vec::new(), stuck: Vec::new() }, Vec::new());
+    for extract in processes
+        .clone()
+        .into_par_iter()
+        .map(|process| extract::process(&input, &spill, process))
+        .collect::<Vec<_>>()
+    {
+        let (threads, tallies): (Vec<_>, Vec<_>) = extract.threads.into_iter().unzip();
+        own.threads.extend(threads);
+        own.scopes.push(extract.scopes);
+        own.stuck.extend(extract.stuck);
+        seen.extend(tallies);
+    }
+    let run = Run {
+        layout: &layout,
+        groups: Groups::new(&layout, &own.scopes, exchange),
+        paths: Paths::new(definitions, &mut own.threads, exchange),
+        outlines: share(exchange, own.threads.iter().map(|thread| thread.outline).collect()),
+        progress,
+        stride: spill.resident_per_tape() / 4,
+    };
+    let outcome = passes::all(run, &mut own, &spill, selection, exchange);
+
+    let mut threads =
+        own.threads.into_iter().zip(seen).map(|(thread, seen)| match selection.is_whole_run() {
+            true => LocationTally { tally: thread.tally, ..seen },
+            false => seen,
+        });
+    let tallies = processes.filter_map(|process| {
+        let threads: Vec<_> = threads.by_ref().take(layout.threads_of(process).len()).collect();
+        let tally =
+            || ProcessTally::with(trace, &layout.processes[process as usize], selection, threads);
+        layout.is_selected[process as usize].then(|| (process, tally()))
+    });
+    let mut span = Nanos::MAX..Nanos::ZERO;
+    let mut profile = collect(trace, selection, tallies, exchange, |process, tally| {
+        let alignment = outcome.as_ref().ok().filter(|_| selection.is_whole_run());
+        let correct =
+            |time: Nanos| alignment.map_or(time, |it| Nanos(it.alignment.correct(process, time.0)));
+        for tally in
+            tally.locations.iter().map(|it| &it.tally).filter(|tally| tally.begin <= tally.end)
+        {
+            span = span.start.min(correct(tally.begin))..span.end.max(correct(tally.end));
+        }
+    })?;
+    profile.span = span.start.min(span.end)..span.end;
+    Some(match outcome {
+        Ok(outcome) => Analysis { waiting: Some(complete(&mut profile, outcome)), profile },
+        Err(reason) => {
+            profile.warnings.push(format!("Waiting was not analysed, because {reason}."));
+            Analysis { profile, waiting: None }
+        }
+    })
+}
+
+/// Adds to the profile what only the analysis of waiting can tell.
+fn complete<'a>(profile: &mut Profile, outcome: Outcome<'a>) -> Waiting<'a> {
+    let of_ranks = profile.efficiency.filter(|efficiency| efficiency.is_over_ranks);
+    let efficiency = of_ranks.or(outcome.over_threads).or(profile.efficiency);
+    profile.efficiency = efficiency.map(|efficiency| efficiency.with_ideal(outcome.ideal));
+    if profile.totals_from.is_some() {
+        profile.warnings.push("Waiting is only known for as long as events were kept.".into());
+        profile.efficiency = efficiency;
+    }
+    profile.warnings.extend(outcome.warnings);
+    outcome.waiting
+}
+
+fn profile_alone<'a>(
+    trace: &'a dyn Trace,
+    selection: &Selection,
+    layout: &Layout,
+    exchange: &dyn Exchange,
+    progress: Progress,
+) -> Option<Profile<'a>> {
+    let own = layout
+        .processes_in(layout.own_crews())
+        .filter(|&process| layout.is_selected[process as usize]);
+    let own: Vec<u32> = own.collect();
+    let meter = Meter::new(progress, "Reading", own.len());
+    let tally = |&process: &u32| {
+        let tally = ProcessTally::of(trace, &layout.processes[process as usize], selection);
+        meter.add(1.0);
+        (process, tally)
+    };
+    let tallies = own
+        .chunks(PROCESSES_PER_BATCH)
+        .flat_map(|batch| batch.par_iter().map(tally).collect::<Vec<_>>());
+    let mut profile = collect(trace, selection, tallies, exchange, |_, _| {})?;
+    if trace.definitions().nodes > 1 {
+        profile.warnings.push("Nodes are aligned by their system clocks, whose error is in the wall time. Durations do not depend on it.".into());
+    }
+    Some(profile)
+}
+
+/// Adds up all shards' tallies on the first, which holds only one shard's at a time.
+fn collect<'a>(
+    trace: &'a dyn Trace,
+    selection: &Selection,
+    mut own: impl Iterator<Item = (u32, ProcessTally)>,
+    exchange: &dyn Exchange,
+    mut inspect: impl FnMut(u32, &ProcessTally),
+) -> Option<Profile<'a>> {
+    let (mut profile, is_first) =
+        (Profile::new(trace.definitions(), selection), exchange.position() == 0);
+    let mut add = |(process, tally): (u32, ProcessTally)| {
+        inspect(process, &tally);
+        profile.add(&trace.definitions().processes[process as usize], tally);
+    };
+    if is_first {
+        own.by_ref().for_each(&mut add);
+    }
+    let mut rest: Vec<_> = own.collect();
+    for shard in 1..exchange.count() {
+        let sent =
+            if shard == exchange.position() { std::mem::take(&mut rest) } else { Vec::new() };
+        gather(exchange, sent).into_iter().for_each(&mut add);
+    }
+    is_first.then(|| profile.finish(selection))
+}

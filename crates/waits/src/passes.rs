@@ -1,0 +1,184 @@
+//! Runs the passes over the steps, in order.
+
+use crate::blocked::{self, Blocked, Stuck};
+use crate::causes::{self, Charges};
+use crate::clocks::{self, Alignment};
+use crate::findings::{self, Candidate, Finding};
+use crate::matching::{self, Aim, Unmatched};
+use crate::replay::{Replayed, replay};
+use crate::results::{self, WaitEntry, Waiting};
+use crate::run::Run;
+use crate::shards::{gather, share, sum_by};
+use crate::tape::Spill;
+use crate::thread::{Scope, Thread};
+use crate::{phases, warnings};
+use parlens_analysis::{Efficiency, Selection};
+use parlens_model::{Alone, Exchange, Nanos};
+use rayon::prelude::*;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// This shard's part of the run.
+pub struct Share<'a> {
+    pub threads: Vec<Thread<'a>>,
+    /// By process.
+    pub scopes: Vec<Vec<Scope>>,
+    pub stuck: Vec<Stuck>,
+}
+
+/// Only the first shard's is whole.
+pub struct Outcome<'a> {
+    pub waiting: Waiting<'a>,
+    pub alignment: Alignment,
+    pub ideal: Nanos,
+    /// Over the threads of all teams.
+    pub over_threads: Option<Efficiency>,
+    pub warnings: Vec<String>,
+}
+
+/// The error says why waiting cannot be analysed.
+pub fn all<'a>(
+    mut run: Run<'a, '_>,
+    own: &mut Share,
+    spill: &Spill,
+    selection: &Selection,
+    exchange: &dyn Exchange,
+) -> Result<Outcome<'a>, String> {
+    let check_spill = || match share(exchange, Vec::from_iter(spill.failure())).first() {
+        Some(reason) => {
+            Err(format!("a temporary file failed: {reason}. TMPDIR says where they go"))
+        }
+        None => Ok(()),
+    };
+    check_spill()?;
+    let (Share { threads, scopes, stuck }, layout) = (own, run.layout);
+    let alignment = clocks::align(&mut run, threads, scopes, exchange);
+    if !selection.is_whole_run() {
+        clocks::retime(&mut run, threads, |_, time| {
+            time.clamp(selection.window.start.0, selection.window.end.0)
+        });
+    }
+    let matched = matching::pass(&run, threads, scopes, Aim::Match, exchange);
+    threads.par_iter_mut().for_each(|thread| thread.tape.seal());
+    check_spill()?;
+    let followed = follow(&run, threads, exchange);
+    check_spill()?;
+    let (charges, replayed, findings) =
+        followed.ok_or("some calls each need the other at the same instant")?;
+
+    let is_selected = |process: u32| layout.is_selected.get(process as usize).is_some_and(|&is| is);
+    let mut unmatched = sum_by(exchange, matched.unmatched);
+    let mut blocked =
+        gather(exchange, blocked_calls(&run, threads, scopes, stuck, &unmatched, exchange));
+    let deadlock = blocked::deadlock(&blocked);
+    blocked.retain(|blocked| selection.includes(blocked.rank));
+    unmatched.retain(|&(from, to, ..), _| is_selected(from) || is_selected(to));
+    let totals = sum_by(exchange, threads.iter().flat_map(|thread| run.paths.times(thread)));
+    let (charges, usage) = (gather(exchange, charges), gather(exchange, replayed.usage));
+    let waits = gather(exchange, wait_entries(&run, threads));
+    let meets_threads = run.outlines.iter().any(|outline| outline.meets_threads);
+    let length = |process| {
+        run.finish_of(process).map_or(0, |(end, _)| end).saturating_sub(run.start_of(process))
+    };
+    let over_threads =
+        phases::over_threads(&run, &usage, Nanos(run.compared().map(length).max().unwrap_or(0)));
+    let warnings = warnings::clocks(&alignment, matched.violations)
+        .chain(warnings::unmatched(layout, &unmatched))
+        .collect();
+    let waiting = Waiting {
+        waits,
+        knows_threads: meets_threads || layout.locations.len() <= layout.processes.len(),
+        causes: results::causes(&run, &charges),
+        critical_path: results::critical_path(&run, &charges, &totals),
+        findings,
+        phases: phases::phases(&run, &usage),
+        hybrid: over_threads.filter(|_| layout.has_mpi),
+        blocked,
+        deadlock,
+        unmatched: unmatched.values().sum(),
+        clock_error: alignment.error.map(Nanos),
+        tree: run.paths.tree,
+    };
+    Ok(Outcome { waiting, alignment, ideal: Nanos(replayed.ideal), over_threads, warnings })
+}
+
+/// The passes in which threads depend on each other.
+fn follow<'a>(
+    run: &Run<'a, '_>,
+    threads: &mut [Thread],
+    exchange: &dyn Exchange,
+) -> Option<(Vec<Charges>, Replayed, Vec<Finding<'a>>)> {
+    let horizons = run.horizons(threads, |_| 0, exchange);
+    let forward = |threads: &[Thread], candidates: &[Candidate], exchange: &dyn Exchange| {
+        let scenarios: Vec<_> = candidates.iter().map(|candidate| &candidate.scenario).collect();
+        replay(run, threads, &scenarios, &horizons, exchange)
+    };
+    let backward = |exchange: &dyn Exchange| causes::follow(run, threads, &horizons, exchange);
+    let first = findings::in_calls(run, threads, exchange);
+    let (charges, replayed) = if exchange.count() == 1 {
+        rayon::join(|| backward(&Alone), || forward(threads, &first, &Alone))
+    } else {
+        (backward(exchange), forward(threads, &first, exchange))
+    };
+    let (charges, mut replayed) = (charges?, replayed?);
+    threads
+        .iter_mut()
+        .zip(replayed.spent.drain(..))
+        .for_each(|(thread, spent)| thread.spent = spent);
+
+    let second = findings::in_code(run, threads, &charges, exchange);
+    let gains =
+        if second.is_empty() { Vec::new() } else { forward(threads, &second, exchange)?.gains };
+    let judged = first.into_iter().zip(&replayed.gains).chain(second.into_iter().zip(&gains));
+    let mut findings: Vec<_> =
+        judged.filter_map(|(candidate, &gain)| candidate.judge(run, gain)).collect();
+    findings.sort_by_key(|finding| Reverse(finding.saves));
+    Some((charges, replayed, findings))
+}
+
+fn blocked_calls(
+    run: &Run,
+    threads: &[Thread],
+    scopes: &[Vec<Scope>],
+    stuck: &[Stuck],
+    unmatched: &Unmatched,
+    exchange: &dyn Exchange,
+) -> Vec<Blocked> {
+    let (layout, first_thread) = (run.layout, run.own_threads().start);
+    let thread = |stuck: &Stuck| &threads[(stuck.thread - first_thread) as usize];
+    let calls = stuck
+        .iter()
+        .map(|stuck| (layout.process_of(stuck.thread), thread(stuck).paths[stuck.call.index()]));
+    let calls = share(exchange, calls.collect()).into_iter();
+    let calls: BTreeMap<u32, &str> =
+        calls.map(|(process, path)| (process, run.paths.tree[path].name)).collect();
+    let first_process = layout.processes_in(layout.own_crews()).start;
+    let scopes =
+        |stuck: &Stuck| &scopes[(layout.process_of(stuck.thread) - first_process) as usize];
+    stuck
+        .par_iter()
+        .map(|stuck| stuck.resolve(run, thread(stuck), scopes(stuck), unmatched, &calls))
+        .collect()
+}
+
+fn wait_entries(run: &Run, threads: &[Thread]) -> Vec<WaitEntry> {
+    let (layout, mut entries) = (run.layout, Vec::new());
+    for (thread, id) in threads.iter().zip(run.own_threads()) {
+        let (process, mut sums) = (layout.process_of(id), BTreeMap::<_, Nanos>::new());
+        for (&(call, kind), &time) in
+            thread.waits.iter().filter(|_| layout.is_selected[process as usize])
+        {
+            *sums.entry((thread.paths[call.index()], kind)).or_default() += Nanos(time);
+        }
+        let (rank, thread) = (layout.rank_of(id), id - layout.threads_of(process).start);
+        entries.extend(sums.into_iter().map(|((path, kind), time)| WaitEntry {
+            rank,
+            thread,
+            path,
+            kind,
+            time,
+        }));
+    }
+    entries.retain(|entry| entry.time > Nanos::ZERO);
+    entries
+}

@@ -21,6 +21,8 @@ const SHARED_BY_ALL: f64 = 0.1;
 const ALIKE: f64 = 0.8;
 /// One that is uneven in the same way belongs to the same finding if it is this much smaller.
 const MINOR: f64 = 0.1;
+/// It is named if it takes this part of the first one's time.
+const NOTABLE: f64 = 0.02;
 
 struct Shape {
     times: Vec<f64>,
@@ -112,7 +114,9 @@ fn candidate<'a>(
     let heavy = runners.iter().zip(&shape.times).filter(|&(_, &time)| time > (mean + most) / 2.0);
     let ranks = ranks_of(run, heavy.map(|(&thread, _)| thread));
     let paths: Vec<PathId> = group.iter().map(|function| function.path).collect();
-    let problem = match ranks[..] {
+    let is_notable = |other: &&&Function| other.sum(runners) as f64 > NOTABLE * group[0].sum(runners) as f64;
+let others = group[1..].iter().filter(is_notable);
+let problem = match ranks[..] {
         _ if !shape.is_uneven() => Problem::TakingTurns { is_between_threads },
         [rank] if !is_between_threads && most > 0.99 * mean * runners.len() as f64 => {
             Problem::OneRank { rank, time: Nanos(most as u64) }
@@ -121,7 +125,7 @@ fn candidate<'a>(
             ranks,
             ratio: most / mean,
             is_between_threads,
-            others: paths[1..].into(),
+            others: others.map(|function| function.path).collect(),
         },
     };
     let is_steady = shape.is_uneven()

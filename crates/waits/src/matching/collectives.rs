@@ -7,6 +7,11 @@ use crate::groups::Groups;
 use crate::step::Flags;
 use rustc_hash::FxHashMap;
 
+/// Making a communicator, window or file takes long in itself. Shorter waits there are part of that.
+pub const LEAST_WAIT_AT_CREATE: u64 = 1_000_000;
+/// That a member arrives during another's call may be chance, unless that call has lasted this long.
+const LEAST_HOLD_UP: u64 = 50_000;
+
 #[derive(Default)]
 pub struct Instances {
     /// By group and place in its order, with how many members will come.
@@ -101,7 +106,13 @@ fn gate(
         |offer: &Offer| offer.taker.exists() && offer.taker.enter == offer.giver.enter;
     let is_among_all =
         !matches!(kind, WaitKind::LateBroadcast | WaitKind::EarlyReduce | WaitKind::Join);
-    let meets = is_among_all && first_leave >= until && takers.iter().all(is_blocking);
+    let is_slight = kind == WaitKind::Handle && givers().all(|offer| until - offer.giver.enter < LEAST_WAIT_AT_CREATE);
+let meets = is_among_all && !is_slight && first_leave >= until && takers.iter().all(is_blocking);
+let straggler = match kind {
+    WaitKind::EarlyReduce => Some(hub),
+    WaitKind::LateBroadcast => takers.iter().max_by_key(|offer| offer.giver.enter),
+    _ => None,
+};
     // Before tasks were run, all had reached a team's barrier by then.
     let arrived = givers().map(|offer| offer.giver.enter.saturating_sub(offer.lead as u64)).max();
 
@@ -114,10 +125,15 @@ fn gate(
             verdicts
                 .reply(offer.giver.id, News::MeetsGroup { group: offer.label.group, first_leave });
         }
-        if !takes(offer) {
-            verdicts.release(taker);
-            continue;
-        }
+        // A member may pass data on, or need room for it. That is no wait state, but a replay must know.
+let holds_up = |late: &&Offer| {
+    let is_waiting = takes(offer) && until > taker.enter;
+    !is_waiting && (taker.enter + LEAST_HOLD_UP..taker.leave).contains(&late.giver.enter)
+};
+if let Some(late) = straggler.filter(holds_up) {
+    verdicts.link(taker, &late.giver, Need::Observed, Flags::NEVER_WAITS);
+    continue;
+} else if !takes(offer) { verdicts.release(taker); continue; }
         let (rest, flags) = match kind {
             WaitKind::TeamBarrier => (
                 until.saturating_sub(taker.enter.max(arrived.unwrap_or(until))),
@@ -160,7 +176,7 @@ fn scan(members: &[Offer], verdicts: &mut Verdicts) {
     let mut latest: Option<&End> = None;
     for offer in members {
         match latest.filter(|_| offer.flags.intersects(Flags::SENDS | Flags::RECEIVES)) {
-            Some(hub) => verdicts.link(&offer.taker, hub, Need::Certain),
+            Some(hub) => verdicts.link(&offer.taker, hub, Need::Certain, Flags::empty()),
             None => verdicts.release(&offer.taker),
         }
         latest = latest.filter(|hub| hub.enter > offer.giver.enter).or(Some(&offer.giver));

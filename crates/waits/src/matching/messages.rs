@@ -69,13 +69,13 @@ fn pair(send: &Offer, post: &Offer, verdicts: &mut Verdicts) {
         _ if post.flags.contains(Flags::LOOSE) => Need::Likely,
         _ => Need::Certain,
     };
-    verdicts.link(&post.taker, &send.giver, need);
+    verdicts.link(&post.taker, &send.giver, need, Flags::empty());
     if post.role == Role::Post {
         let need = match send.flags {
             flags if flags.contains(Flags::STRICT) => Need::Certain,
             flags if flags.contains(Flags::LARGE) => Need::Possible,
             _ => Need::Observed,
         };
-        verdicts.link(&send.taker, &post.giver, need);
+        verdicts.link(&send.taker, &post.giver, need, Flags::empty());
     }
 }

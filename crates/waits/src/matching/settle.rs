@@ -1,5 +1,6 @@
 //! Writes replies into the steps, and then decides for each call whether it waited, and for whom.
 
+use super::collectives::LEAST_WAIT_AT_CREATE;
 use super::verdicts::{News, Reply, Verdicts};
 use crate::WaitKind;
 use crate::step::{Activity, Flags, NONE, Role, Step, StepId, Wait};
@@ -9,8 +10,7 @@ use std::ops::Range;
 
 /// This many of the latest late senders may still turn out to have come in the wrong order.
 const REMEMBERED_SENDERS: usize = 100;
-/// Making a communicator, window or file takes long in itself. Shorter waits there are part of that.
-const LEAST_WAIT_AT_CREATE: u64 = 1_000_000;
+
 
 #[derive(Default)]
 struct Cursor {

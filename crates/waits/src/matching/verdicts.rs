@@ -138,8 +138,7 @@ impl<'a> Verdicts<'a> {
 
     /// A gate with one giver.
     #[inline(always)]
-    pub fn link(&mut self, taker: &End, hub: &End, need: Need) {
-        if self.take(taker, hub, need, taker.leave.saturating_sub(hub.leave), Flags::empty()) {
+    pub fn link(&mut self, taker: &End, hub: &End, need: Need, flags: Flags) { if self.take(taker, hub, need, taker.leave.saturating_sub(hub.leave), flags) {
             self.reply(hub.id, News::Counts { other_givers: 0, takers: 1 });
         }
     }

@@ -61,10 +61,8 @@ pub fn all<'a>(
     let matched = matching::pass(&run, threads, scopes, Aim::Match, exchange);
     threads.par_iter_mut().for_each(|thread| thread.tape.seal());
     check_spill()?;
-    let followed = follow(&run, threads, exchange);
+    let (charges, replayed, findings) = follow(&run, threads, exchange);
     check_spill()?;
-    let (charges, replayed, findings) =
-        followed.ok_or("some calls each need the other at the same instant")?;
 
     let is_selected = |process: u32| layout.is_selected.get(process as usize).is_some_and(|&is| is);
     let mut unmatched = sum_by(exchange, matched.unmatched);
@@ -107,7 +105,7 @@ fn follow<'a>(
     run: &Run<'a, '_>,
     threads: &mut [Thread],
     exchange: &dyn Exchange,
-) -> Option<(Vec<Charges>, Replayed, Vec<Finding<'a>>)> {
+) -> (Vec<Charges>, Replayed, Vec<Finding<'a>>) {
     let horizons = run.horizons(threads, |_| 0, exchange);
     let forward = |threads: &[Thread], candidates: &[Candidate], exchange: &dyn Exchange| {
         let scenarios: Vec<_> = candidates.iter().map(|candidate| &candidate.scenario).collect();
@@ -115,12 +113,12 @@ fn follow<'a>(
     };
     let backward = |exchange: &dyn Exchange| causes::follow(run, threads, &horizons, exchange);
     let first = findings::in_calls(run, threads, exchange);
-    let (charges, replayed) = if exchange.count() == 1 {
+    let (charges, mut replayed) = if exchange.count() == 1 {
         rayon::join(|| backward(&Alone), || forward(threads, &first, &Alone))
     } else {
         (backward(exchange), forward(threads, &first, exchange))
     };
-    let (charges, mut replayed) = (charges?, replayed?);
+
     threads
         .iter_mut()
         .zip(replayed.spent.drain(..))
@@ -128,12 +126,12 @@ fn follow<'a>(
 
     let second = findings::in_code(run, threads, &charges, exchange);
     let gains =
-        if second.is_empty() { Vec::new() } else { forward(threads, &second, exchange)?.gains };
+        if second.is_empty() { Vec::new() } else { forward(threads, &second, exchange).gains };
     let judged = first.into_iter().zip(&replayed.gains).chain(second.into_iter().zip(&gains));
     let mut findings: Vec<_> =
         judged.filter_map(|(candidate, &gain)| candidate.judge(run, gain)).collect();
     findings.sort_by_key(|finding| Reverse(finding.saves));
-    Some((charges, replayed, findings))
+    (charges, replayed, findings)
 }
 
 fn blocked_calls(

@@ -119,6 +119,8 @@ bitflags::bitflags! {
         const ROOT = 1 << 13;
         /// A collective on an inter-communicator.
         const TWO_GROUPS = 1 << 14;
+        /// A taker whose wait counts, and is charged to nobody.
+        const BLAMELESS = 1 << 15;
     }
 }
 

@@ -7,7 +7,7 @@
 use crate::layout::Layout;
 use crate::progress::Meter;
 use crate::run::Run;
-use crate::shards::{Parcel, all_to_all, sum};
+use crate::shards::{Parcel, all_to_all, share};
 use parlens_model::Exchange;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -27,6 +27,12 @@ pub trait Pass {
     fn advance(&mut self, thread: u32, horizon: u64, desk: &mut Desk<Self::Mail>) -> Status;
 
     fn receive(&mut self, mail: Self::Mail, desk: &mut Desk<Self::Mail>);
+
+    /// How far a thread has come, as a number that rises.
+    fn position(&mut self, thread: u32) -> u64;
+
+    /// Lets a blocked thread go on without what it needs.
+    fn release(&mut self, thread: u32);
 }
 
 pub struct Desk<'a, Mail> {
@@ -38,7 +44,24 @@ pub struct Desk<'a, Mail> {
     outgoing: Vec<Vec<Mail>>,
 }
 
-impl<Mail> Desk<'_, Mail> {
+impl<Mail: Parcel> Desk<'_, Mail> {
+    /// Goes on until no thread of any shard can.
+    fn work(&mut self, pass: &mut impl Pass<Mail = Mail>, horizon: u64, exchange: &dyn Exchange) {
+        let mut is_busy = true;
+        while std::mem::take(&mut is_busy) {
+            while let Some(thread) = self.ready.pop_front() {
+                self.statuses[(thread - self.own.start) as usize] =
+                    pass.advance(thread, horizon, self);
+            }
+            let has_mail = self.outgoing.iter().any(|mail| !mail.is_empty());
+            let outgoing = self.outgoing.iter_mut().map(|mail| (has_mail, std::mem::take(mail)));
+            for (had_mail, mail) in all_to_all(exchange, outgoing.collect()) {
+                is_busy |= had_mail;
+                mail.into_iter().for_each(|mail| pass.receive(mail, self));
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn is_here(&self, thread: u32) -> bool {
         self.own.contains(&thread)
@@ -64,9 +87,9 @@ impl<Mail> Desk<'_, Mail> {
     }
 }
 
-/// Returns whether every thread came to its end. Only calls that need each other at the very same
-/// instant can prevent that.
-pub fn sweep<P: Pass>(run: &Run, pass: &mut P, horizons: &[u64], exchange: &dyn Exchange) -> bool {
+/// Wrong matches or wrong clocks can make threads wait in a circle. The one that is furthest behind
+/// is then released.
+pub fn sweep<P: Pass>(run: &Run, pass: &mut P, horizons: &[u64], exchange: &dyn Exchange) {
     let (own, meter) = (run.own_threads(), Meter::new(run.progress, P::NAME, horizons.len()));
     let mut desk = Desk {
         layout: run.layout,
@@ -77,20 +100,20 @@ pub fn sweep<P: Pass>(run: &Run, pass: &mut P, horizons: &[u64], exchange: &dyn 
     };
     for &horizon in horizons {
         own.clone().for_each(|thread| desk.wake_if(thread, Status::AtHorizon));
-        let mut is_busy = true;
-        while std::mem::take(&mut is_busy) {
-            while let Some(thread) = desk.ready.pop_front() {
-                desk.statuses[(thread - own.start) as usize] =
-                    pass.advance(thread, horizon, &mut desk);
-            }
-            let has_mail = desk.outgoing.iter().any(|mail| !mail.is_empty());
-            let outgoing = desk.outgoing.iter_mut().map(|mail| (has_mail, std::mem::take(mail)));
-            for (had_mail, mail) in all_to_all(exchange, outgoing.collect()) {
-                is_busy |= had_mail;
-                mail.into_iter().for_each(|mail| pass.receive(mail, &mut desk));
-            }
-        }
+        desk.work(pass, horizon, exchange);
         meter.add(1.0);
     }
-    sum(exchange, desk.statuses.iter().any(|&status| status != Status::Done).into()) == 0
+    loop {
+        let blocked =
+            own.clone().zip(&desk.statuses).filter(|(_, status)| **status == Status::Blocked);
+        let furthest = blocked.map(|(thread, _)| (pass.position(thread), thread)).min();
+        let Some((_, thread)) = share(exchange, Vec::from_iter(furthest)).into_iter().min() else {
+            return;
+        };
+        if desk.is_here(thread) {
+            pass.release(thread);
+            desk.wake(thread);
+        }
+        desk.work(pass, horizons[horizons.len() - 1], exchange);
+    }
 }

@@ -14,7 +14,7 @@ mod ledger;
 pub use ledger::Spot;
 
 use crate::run::Run;
-use crate::step::{Activity, Flags, Role, Step, StepId};
+use crate::step::{Activity, Flags, NONE, Role, Step, StepId};
 use crate::sweep::{Desk, Pass, Status, sweep};
 use crate::thread::Thread;
 use interval::{Interval, Past};
@@ -86,7 +86,7 @@ pub fn follow(
     threads: &[Thread],
     horizons: &[u64],
     exchange: &dyn Exchange,
-) -> Option<Vec<Charges>> {
+) -> Vec<Charges> {
     let (end, last) = run.finish();
     // Nothing goes on before the last process of the first job has entered `MPI_Init`.
     let inits = run.outlines.iter().filter_map(|outline| outline.init);
@@ -95,7 +95,7 @@ pub fn follow(
     let followers = threads.iter().zip(run.own_threads()).map(|(thread, id)| Follower {
         past: Past::new(id, thread.tape.clone(), &thread.paths, thread.outline.begin),
         call: thread.tape.len()..thread.tape.len(),
-        awaits: (0, 0),
+        awaits: (NONE, 0),
         multiples: BinaryHeap::new(),
         multiple: 0.0,
         is_critical: id == last,
@@ -117,7 +117,7 @@ pub fn follow(
         critical_span: start.unwrap_or(0)..end,
     };
     let horizons: Vec<u64> = horizons.iter().rev().skip(1).copied().chain([0]).collect();
-    let is_whole = sweep(run, &mut pass, &horizons, exchange);
+    sweep(run, &mut pass, &horizons, exchange);
     let charges = pass.followers.into_iter().map(|follower| {
         let victims = BTreeMap::from_iter(follower.victims).into_iter();
         Charges {
@@ -128,7 +128,7 @@ pub fn follow(
                 .collect(),
         }
     });
-    is_whole.then(|| charges.collect())
+    charges.collect()
 }
 
 impl Pass for Backward<'_> {
@@ -189,6 +189,16 @@ impl Pass for Backward<'_> {
             desk.wake(hub.thread);
         }
     }
+
+    fn position(&mut self, thread: u32) -> u64 {
+        let follower = &mut self.followers[(thread - self.first_thread) as usize];
+        u64::MAX - follower.past.tape.get(follower.call.start).enter
+    }
+
+    fn release(&mut self, thread: u32) {
+        let follower = &mut self.followers[(thread - self.first_thread) as usize];
+        follower.awaits.1 = 0;
+    }
 }
 
 impl Backward<'_> {
@@ -239,12 +249,16 @@ impl Backward<'_> {
             let hub = StepId { thread: follower.past.id, step: follower.call.end - 1 };
             let step = follower.past.tape.get(hub.step);
             if step.has(Flags::HUB) && step.gate().waiters > 0 {
-                follower.awaits = (hub.step, step.gate().waiters);
-                let Entry::Occupied(inbox) = self.inboxes.entry(hub) else { return false };
-                if inbox.get().len() < follower.awaits.1 as usize {
-                    return false;
+                if follower.awaits.0 != hub.step {
+                    follower.awaits = (hub.step, step.gate().waiters);
                 }
-                let mut blames = inbox.remove();
+                let mut blames = match self.inboxes.entry(hub) {
+                    Entry::Occupied(inbox) if inbox.get().len() >= follower.awaits.1 as usize => {
+                        inbox.remove()
+                    }
+                    _ if follower.awaits.1 == 0 => Vec::new(),
+                    _ => return false,
+                };
                 follower.is_critical |= blames.iter().any(|blame| blame.is_critical);
                 blames.sort_unstable_by_key(|blame| {
                     (blame.costs == [0.0; 2], blame.since, blame.waiter)

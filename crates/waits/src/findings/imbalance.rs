@@ -114,9 +114,10 @@ fn candidate<'a>(
     let heavy = runners.iter().zip(&shape.times).filter(|&(_, &time)| time > (mean + most) / 2.0);
     let ranks = ranks_of(run, heavy.map(|(&thread, _)| thread));
     let paths: Vec<PathId> = group.iter().map(|function| function.path).collect();
-    let is_notable = |other: &&&Function| other.sum(runners) as f64 > NOTABLE * group[0].sum(runners) as f64;
-let others = group[1..].iter().filter(is_notable);
-let problem = match ranks[..] {
+    let is_notable =
+        |other: &&&Function| other.sum(runners) as f64 > NOTABLE * group[0].sum(runners) as f64;
+    let others = group[1..].iter().filter(is_notable);
+    let problem = match ranks[..] {
         _ if !shape.is_uneven() => Problem::TakingTurns { is_between_threads },
         [rank] if !is_between_threads && most > 0.99 * mean * runners.len() as f64 => {
             Problem::OneRank { rank, time: Nanos(most as u64) }

@@ -1,7 +1,7 @@
 //! Brings together the members of each collective, which all start a group's collectives in one order.
 
 use super::offers::{End, Offer};
-use super::verdicts::{Need, News, Verdicts};
+use super::verdicts::{Need, News, TOLERANCE, Verdicts};
 use crate::WaitKind;
 use crate::groups::Groups;
 use crate::step::Flags;
@@ -106,13 +106,19 @@ fn gate(
         |offer: &Offer| offer.taker.exists() && offer.taker.enter == offer.giver.enter;
     let is_among_all =
         !matches!(kind, WaitKind::LateBroadcast | WaitKind::EarlyReduce | WaitKind::Join);
-    let is_slight = kind == WaitKind::Handle && givers().all(|offer| until - offer.giver.enter < LEAST_WAIT_AT_CREATE);
-let meets = is_among_all && !is_slight && first_leave >= until && takers.iter().all(is_blocking);
-let straggler = match kind {
-    WaitKind::EarlyReduce => Some(hub),
-    WaitKind::LateBroadcast => takers.iter().max_by_key(|offer| offer.giver.enter),
-    _ => None,
-};
+    let longest = givers().map(|offer| until - offer.giver.enter).max().unwrap_or(0);
+    // Where clocks are seen to be wrong, short waits do not show who was late.
+    let is_doubtful =
+        is_among_all && need == Need::Certain && first_leave < until && longest < TOLERANCE;
+    let is_slight = is_doubtful || kind == WaitKind::Handle && longest < LEAST_WAIT_AT_CREATE;
+    let is_at_once =
+        first_leave.saturating_add(if need == Need::Certain { TOLERANCE } else { 0 }) >= until;
+    let meets = is_among_all && !is_slight && is_at_once && takers.iter().all(is_blocking);
+    let straggler = match kind {
+        WaitKind::EarlyReduce => Some(hub),
+        WaitKind::LateBroadcast => takers.iter().max_by_key(|offer| offer.giver.enter),
+        _ => None,
+    };
     // Before tasks were run, all had reached a team's barrier by then.
     let arrived = givers().map(|offer| offer.giver.enter.saturating_sub(offer.lead as u64)).max();
 
@@ -126,20 +132,28 @@ let straggler = match kind {
                 .reply(offer.giver.id, News::MeetsGroup { group: offer.label.group, first_leave });
         }
         // A member may pass data on, or need room for it. That is no wait state, but a replay must know.
-let holds_up = |late: &&Offer| {
-    let is_waiting = takes(offer) && until > taker.enter;
-    !is_waiting && (taker.enter + LEAST_HOLD_UP..taker.leave).contains(&late.giver.enter)
-};
-if let Some(late) = straggler.filter(holds_up) {
-    verdicts.link(taker, &late.giver, Need::Observed, Flags::NEVER_WAITS);
-    continue;
-} else if !takes(offer) { verdicts.release(taker); continue; }
+        let holds_up = |late: &&Offer| {
+            let is_waiting = takes(offer) && until > taker.enter;
+            !is_waiting
+                && (taker.enter.saturating_add(LEAST_HOLD_UP)..taker.leave)
+                    .contains(&late.giver.enter)
+        };
+        if let Some(late) = straggler.filter(holds_up) {
+            verdicts.link(taker, &late.giver, Need::Observed, Flags::NEVER_WAITS);
+            continue;
+        } else if !takes(offer) {
+            verdicts.release(taker);
+            continue;
+        }
         let (rest, flags) = match kind {
             WaitKind::TeamBarrier => (
                 until.saturating_sub(taker.enter.max(arrived.unwrap_or(until))),
                 Flags::MEETS_GROUP,
             ),
-            _ if meets => (taker.leave - first_leave, Flags::MEETS_GROUP),
+            _ if meets => (taker.leave.saturating_sub(first_leave.max(until)), Flags::MEETS_GROUP),
+            _ if is_doubtful => {
+                (taker.leave.saturating_sub(until), Flags::MEETS_GROUP | Flags::BLAMELESS)
+            }
             _ => (taker.leave.saturating_sub(hub.giver.leave), Flags::empty()),
         };
         gated += u32::from(verdicts.take(taker, &hub.giver, need, rest, flags));

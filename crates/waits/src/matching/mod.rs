@@ -32,7 +32,7 @@ use verdicts::{Reply, Verdicts};
 #[derive(Default)]
 pub struct Outcome {
     pub unmatched: Unmatched,
-    /// How many takers left before their hubs entered, although they cannot have.
+    /// How many takers left well before their hubs entered, although they cannot have.
     pub violations: u64,
     /// With [`Aim::Measure`].
     pub bounds: Bounds,

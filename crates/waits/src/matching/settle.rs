@@ -3,14 +3,13 @@
 use super::collectives::LEAST_WAIT_AT_CREATE;
 use super::verdicts::{News, Reply, Verdicts};
 use crate::WaitKind;
-use crate::step::{Activity, Flags, NONE, Role, Step, StepId, Wait};
+use crate::step::{Activity, Flags, Role, Step, StepId, Wait};
 use crate::thread::Thread;
 use std::collections::VecDeque;
 use std::ops::Range;
 
 /// This many of the latest late senders may still turn out to have come in the wrong order.
 const REMEMBERED_SENDERS: usize = 100;
-
 
 #[derive(Default)]
 struct Cursor {
@@ -128,7 +127,7 @@ impl Cursor {
         }
         let Some(((_, mut length), position)) = longest else { return };
         let step = thread.tape.get_mut(position);
-        step.flags |= Flags::WAITED;
+        step.flags.set(Flags::WAITED, !step.has(Flags::BLAMELESS));
         let (step, wait) = (*step, step.wait());
         if step.kind() == WaitKind::TeamBarrier && wait.rest > 0.0 {
             let for_tasks = length.min(wait.rest as u64);
@@ -142,7 +141,7 @@ impl Cursor {
             }
             self.late_senders.push_back((wait.until, step.call, length));
         }
-        if step.has(Flags::GATED) && wait.hub.thread != NONE {
+        if step.has(Flags::GATED | Flags::WAITED) {
             verdicts.reply(wait.hub, News::Waiter { thread: id, leave: step.leave });
         }
     }

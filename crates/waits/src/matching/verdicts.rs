@@ -8,6 +8,8 @@ use crate::layout::Layout;
 use crate::step::{Flags, Role, StepId};
 use serde::{Deserialize, Serialize};
 
+/// A taker that seems to leave up to this long before its hub enters is taken to leave just then.
+pub const TOLERANCE: u64 = 100_000;
 /// A greater violation of causality is taken for a wrong match, and not for a clock's error.
 const MAX_REPAIR: u64 = 10_000_000;
 
@@ -104,8 +106,7 @@ impl<'a> Verdicts<'a> {
         }
     }
 
-    /// Answers a taker, and returns whether it is part of the hub's gate. Since no gate opens after
-    /// one of its takers has left, gates cannot wait for each other in a circle.
+    /// Answers a taker, and returns whether it is part of the hub's gate.
     #[inline(always)]
     pub fn take(
         &mut self,
@@ -121,8 +122,9 @@ impl<'a> Verdicts<'a> {
         if need == Need::Certain {
             self.order(hub, taker);
         }
-        let is_in_time =
-            hub.enter < taker.leave || hub.enter == taker.leave && taker.enter < taker.leave;
+        let tolerance = if need == Need::Certain { TOLERANCE } else { 0 };
+        let is_in_time = hub.enter < taker.leave
+            || hub.enter - taker.leave <= tolerance && taker.enter < taker.leave;
         let is_gated = is_in_time && (need != Need::Observed || hub.enter > taker.enter);
         if is_gated || matches!(need, Need::Certain | Need::Likely) {
             flags.set(Flags::GATED, is_gated);
@@ -138,7 +140,8 @@ impl<'a> Verdicts<'a> {
 
     /// A gate with one giver.
     #[inline(always)]
-    pub fn link(&mut self, taker: &End, hub: &End, need: Need, flags: Flags) { if self.take(taker, hub, need, taker.leave.saturating_sub(hub.leave), flags) {
+    pub fn link(&mut self, taker: &End, hub: &End, need: Need, flags: Flags) {
+        if self.take(taker, hub, need, taker.leave.saturating_sub(hub.leave), flags) {
             self.reply(hub.id, News::Counts { other_givers: 0, takers: 1 });
         }
     }
@@ -148,7 +151,7 @@ impl<'a> Verdicts<'a> {
     pub fn order(&mut self, giver: &End, taker: &End) {
         let early = giver.enter.saturating_sub(taker.leave);
         match self.aim {
-            Aim::Match => self.violations += u64::from(early > 0),
+            Aim::Match => self.violations += u64::from(early > TOLERANCE),
             Aim::Repair if (1..=MAX_REPAIR).contains(&early) => {
                 self.violations += 1;
                 self.send(taker.id, News::LeaveAt(giver.enter + 1));

@@ -29,7 +29,9 @@ impl Queue {
             let (label, is_exclusive) = (offer.label, offer.flags.contains(Flags::STRICT));
             let last = self.last.entry((label.group, label.to)).or_default();
             match last[usize::from(!is_exclusive)].filter(|_| label.to != NONE) {
-                Some(holder) => verdicts.link(&offer.taker, &holder, Need::Observed, Flags::empty()),
+                Some(holder) => {
+                    verdicts.link(&offer.taker, &holder, Need::Observed, Flags::empty())
+                }
                 None => verdicts.release(&offer.taker),
             }
             if offer.role == Role::Unlock {

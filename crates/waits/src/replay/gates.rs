@@ -7,8 +7,14 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::hash_map::Entry;
 
-/// A thread, and a bit for each lane in which it does not wait.
-type Taker = (u32, u8);
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Taker {
+    pub id: StepId,
+    /// How long before the gate opened it seems to have left.
+    pub early: f32,
+    /// A bit for each lane in which it does not wait.
+    pub free: u8,
+}
 
 #[derive(Serialize, Deserialize)]
 pub enum Mail {
@@ -111,13 +117,20 @@ impl Forward<'_> {
 
     #[inline(always)]
     pub fn open(&mut self, taker: Taker, times: &Times, desk: &mut Desk<Mail>) {
-        let (thread, free) = taker;
+        let Taker { id: StepId { thread, step }, early, free } = taker;
         if !desk.is_here(thread) {
             return desk.post(thread, Mail::Open { taker, times: *times });
         }
         let player = &mut self.players[(thread - self.first_thread) as usize];
-        let needed =
-            std::array::from_fn(|lane| if free >> lane & 1 == 0 { times[lane] } else { f64::MIN });
+        if step < player.released {
+            return;
+        }
+        let mut needed = *times;
+        if free != 0 || early > 0.0 {
+            for (lane, time) in needed.iter_mut().enumerate().skip(1) {
+                *time = if free >> lane & 1 == 0 { *time - f64::from(early) } else { f64::MIN };
+            }
+        }
         (player.times, player.missing) = (latest(player.times, needed), player.missing - 1);
         if player.missing == 0 {
             desk.wake(thread);

@@ -17,7 +17,7 @@ use crate::step::{Activity, Flags, Role, StepId};
 use crate::sweep::{Desk, Pass, Status, sweep};
 use crate::tape::Tape;
 use crate::thread::{Spent, Thread};
-use gates::{Gates, Mail};
+use gates::{Gates, Mail, Taker};
 use parlens_analysis::Kind;
 use parlens_model::Exchange;
 use rayon::prelude::*;
@@ -78,6 +78,8 @@ struct Player<'a> {
     /// The call that it is in, once it has given and asked.
     call: Option<Call>,
     missing: u32,
+    /// Its takers before this step no longer hold it up.
+    released: u32,
     /// When it stops counting, if it is the one that finishes its process, and its times then.
     finish: Option<u64>,
     finished: Option<Times>,
@@ -109,15 +111,13 @@ pub fn replay(
     scenarios: &[&Scenario],
     horizons: &[u64],
     exchange: &dyn Exchange,
-) -> Option<Replayed> {
+) -> Replayed {
     let period = run.period();
     let player = |(thread, id)| Player::new(run, thread, id, scenarios, &period);
     let players = threads.par_iter().zip(run.own_threads()).map(player).collect();
     let mut pass =
         Forward { first_thread: run.own_threads().start, players, gates: Gates::default() };
-    if !sweep(run, &mut pass, horizons, exchange) {
-        return None;
-    }
+    sweep(run, &mut pass, horizons, exchange);
     let finishers = pass.players.iter().filter(|player| player.finish.is_some());
     let own =
         finishers.map(|player| player.finished.unwrap_or(player.times)).fold([0.0; LANES], latest);
@@ -127,7 +127,7 @@ pub fn replay(
     });
     let (spent, usage) = results.unzip();
     let gains = ends[1..].iter().map(|end| period.end as f64 - end).collect();
-    Some(Replayed { ideal: ends[0] as u64, gains, spent, usage })
+    Replayed { ideal: ends[0] as u64, gains, spent, usage }
 }
 
 #[inline(always)]
@@ -174,6 +174,7 @@ impl<'a> Player<'a> {
             times,
             call: None,
             missing: 0,
+            released: 0,
             finish: finish
                 .filter(|it| it.1 == id && run.layout.is_compared(process))
                 .map(|it| it.0),
@@ -258,7 +259,8 @@ impl Pass for Forward<'_> {
                     if step.has(Flags::GATED) {
                         call.ready = call.ready.max(step.wait_end());
                         self.players[local].missing += 1;
-                        self.ask(step.wait().hub, (thread, free), desk);
+                        let early = step.wait().until.saturating_sub(step.leave) as f32;
+                        self.ask(step.wait().hub, Taker { id, early, free }, desk);
                     }
                 } else if step.has(Flags::HUB) {
                     let counts = step.gate().hub;
@@ -285,5 +287,14 @@ impl Pass for Forward<'_> {
             Mail::Ask { hub, taker } => self.ask(hub, taker, desk),
             Mail::Open { taker, times } => self.open(taker, &times, desk),
         }
+    }
+
+    fn position(&mut self, thread: u32) -> u64 {
+        self.players[(thread - self.first_thread) as usize].call.map_or(0, |call| call.leave)
+    }
+
+    fn release(&mut self, thread: u32) {
+        let player = &mut self.players[(thread - self.first_thread) as usize];
+        (player.missing, player.released) = (0, player.next);
     }
 }

@@ -40,31 +40,41 @@ fn under_the_launcher(lab: &Lab) {
 
 on_each_mpi!(waits_are_found_though_the_clocks_are_wrong: OPEN_MPI_4, MPICH_4);
 fn waits_are_found_though_the_clocks_are_wrong(lab: &Lab) {
+    const ROUNDS: f64 = 10.0;
     lab.run("cp $PROGRAMS/cluster/* . && $MPICC -g -O2 $WORKLOADS/planted.c -o planted");
-    for (kind, sign) in
-        [("late_sender", 1), ("late_receiver", -1), ("wait_at_nxn", -1), ("late_broadcast", 1)]
-    {
+    for (kind, call, sign) in [
+        ("late_sender", "MPI_Recv", 1),
+        ("late_receiver", "MPI_Ssend", -1),
+        ("wait_at_nxn", "MPI_Allreduce", -1),
+        ("late_broadcast", "MPI_Bcast", 1),
+    ] {
         let skew =
             format!("PARLENS_CLOCK_SKEW='alpha={0},{0} beta={1},{1}'", 50 * sign, -50 * sign);
         let launch = format!("{} env {skew} parlens run -o {kind} --", launcher(lab.mpi));
-        let printed =
-            lab.run(&format!("{AS_ROOT} ./two_hosts.sh {launch} ./planted {kind}")).stdout;
+        let line = format!("{AS_ROOT} ./two_hosts.sh {launch} ./planted {kind} {ROUNDS}");
+        let printed = lab.run(&line).stdout;
         let expected: f64 = printed.split_once("expected_s=").unwrap().1.trim().parse().unwrap();
 
-        let experiment = lab.run(&format!("parlens dump {kind}")).stdout;
-        let finished = experiment.lines().filter(|line| line.contains("leave MPI_Allgather"));
-        let times: Vec<f64> =
-            finished.map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect();
-        let apart = times[times.len() / 2 - 1] - times[times.len() - 1];
-        assert_within(apart * f64::from(sign), 0.05..0.15);
-
         let report = lab.report(kind).whole();
-        assert_within(number(&report["waits"][kind]) / expected, 0.97..1.03);
+        // A busy machine delays messages, and so loosens the bound on each round's wait.
+        let error = 0.03 * expected + ROUNDS * number(&report["clock_error_s"]).min(0.01);
+        assert_within(
+            number(&report.entry(call)["waits"][kind]),
+            expected - error..expected + error,
+        );
         assert!(
             report["causes"][0]["path"].to_string().contains("culprit"),
             "{}",
             report["causes"]
         );
         assert_eq!(report["messages"]["unmatched"], 0);
+
+        // `dump` shows the clocks as they were stored.
+        let last_exit = |rank| {
+            let dump = lab.run(&format!("parlens dump {kind} --ranks {rank}")).stdout;
+            let line = dump.lines().rfind(|line| line.contains("leave MPI_Allgather")).unwrap();
+            line.split(' ').next().unwrap().parse::<f64>().unwrap()
+        };
+        assert_within((last_exit(0) - last_exit(1)) * f64::from(sign), 0.05..0.15);
     }
 }

@@ -5,7 +5,7 @@ use crate::causes::{self, Charges};
 use crate::clocks::{self, Alignment};
 use crate::findings::{self, Candidate, Finding};
 use crate::matching::{self, Aim, Unmatched};
-use crate::replay::{Replayed, replay};
+use crate::replay::{Replayed, SCENARIOS, replay};
 use crate::results::{self, WaitEntry, Waiting};
 use crate::run::Run;
 use crate::shards::{gather, share, sum_by};
@@ -103,33 +103,39 @@ pub fn all<'a>(
 /// The passes in which threads depend on each other.
 fn follow<'a>(
     run: &Run<'a, '_>,
-    threads: &mut [Thread],
+    threads: &[Thread],
     exchange: &dyn Exchange,
 ) -> (Vec<Charges>, Replayed, Vec<Finding<'a>>) {
     let horizons = run.horizons(threads, |_| 0, exchange);
-    let forward = |threads: &[Thread], candidates: &[Candidate], exchange: &dyn Exchange| {
+    let forward = |candidates: &[Candidate], exchange: &dyn Exchange| {
         let scenarios: Vec<_> = candidates.iter().map(|candidate| &candidate.scenario).collect();
         replay(run, threads, &scenarios, &horizons, exchange)
     };
     let backward = |exchange: &dyn Exchange| causes::follow(run, threads, &horizons, exchange);
-    let first = findings::in_calls(run, threads, exchange);
-    let (charges, mut replayed) = if exchange.count() == 1 {
-        rayon::join(|| backward(&Alone), || forward(threads, &first, &Alone))
+    // Causes choose the fixes. Most can be guessed, so that one replay runs while they are found.
+    let mut first = findings::in_calls(run, threads, exchange);
+    let certain = first.len();
+    first.extend(
+        findings::in_code(run, threads, None, exchange).into_iter().take(SCENARIOS - certain),
+    );
+    let (charges, replayed) = if exchange.count() == 1 {
+        rayon::join(|| backward(&Alone), || forward(&first, &Alone))
     } else {
-        (backward(exchange), forward(threads, &first, exchange))
+        (backward(exchange), forward(&first, exchange))
     };
-
-    threads
-        .iter_mut()
-        .zip(replayed.spent.drain(..))
-        .for_each(|(thread, spent)| thread.spent = spent);
-
-    let second = findings::in_code(run, threads, &charges, exchange);
-    let gains =
-        if second.is_empty() { Vec::new() } else { forward(threads, &second, exchange).gains };
-    let judged = first.into_iter().zip(&replayed.gains).chain(second.into_iter().zip(&gains));
+    let (guesses, mut judged, mut second) = (first.split_off(certain), Vec::new(), Vec::new());
+    for candidate in findings::in_code(run, threads, Some(&charges), exchange) {
+        match guesses.iter().position(|guess| guess.has_scenario_of(&candidate)) {
+            Some(position) => judged.push((candidate, replayed.gains[certain + position])),
+            None => second.push(candidate),
+        }
+    }
+    let gains = if second.is_empty() { Vec::new() } else { forward(&second, exchange).gains };
+    judged.extend(
+        first.into_iter().zip(replayed.gains.iter().copied()).chain(second.into_iter().zip(gains)),
+    );
     let mut findings: Vec<_> =
-        judged.filter_map(|(candidate, &gain)| candidate.judge(run, gain)).collect();
+        judged.into_iter().filter_map(|(candidate, gain)| candidate.judge(run, gain)).collect();
     findings.sort_by_key(|finding| Reverse(finding.saves));
     (charges, replayed, findings)
 }

@@ -2,7 +2,7 @@
 
 use crate::shards::share;
 use crate::step::Activity;
-use crate::thread::Thread;
+use crate::thread::{Spent, Thread};
 use parlens_analysis::{Kind, PathId, Place, Tree};
 use parlens_model::{Definitions, Exchange, Gap, SiteId, StackId};
 use rustc_hash::FxHashMap;
@@ -63,7 +63,10 @@ impl<'a> Paths<'a> {
         let places = sampled.into_iter().map(|key| (key, tree.stack(key.0, key.1))).collect();
         let unnamed = tree.child(PathId::ROOT, "[not sampled]", Kind::NotSampled, None);
         let paths = Self { tree, places, unnamed };
-        threads.iter_mut().for_each(|thread| thread.shares = paths.shares(thread));
+        for thread in threads {
+            thread.shares = paths.shares(thread);
+            thread.spent = vec![Spent::default(); thread.paths.len()];
+        }
         paths
     }
 

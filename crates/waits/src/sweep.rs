@@ -9,7 +9,7 @@ use crate::progress::Meter;
 use crate::run::Run;
 use crate::shards::{Parcel, all_to_all, share};
 use parlens_model::Exchange;
-use std::collections::VecDeque;
+
 use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +39,8 @@ pub struct Desk<'a, Mail> {
     layout: &'a Layout<'a>,
     own: Range<u32>,
     statuses: Vec<Status>,
-    ready: VecDeque<u32>,
+    /// The last to be woken goes first, while what it needs is still in the cache.
+    ready: Vec<u32>,
     /// By shard.
     outgoing: Vec<Vec<Mail>>,
 }
@@ -49,7 +50,7 @@ impl<Mail: Parcel> Desk<'_, Mail> {
     fn work(&mut self, pass: &mut impl Pass<Mail = Mail>, horizon: u64, exchange: &dyn Exchange) {
         let mut is_busy = true;
         while std::mem::take(&mut is_busy) {
-            while let Some(thread) = self.ready.pop_front() {
+            while let Some(thread) = self.ready.pop() {
                 self.statuses[(thread - self.own.start) as usize] =
                     pass.advance(thread, horizon, self);
             }
@@ -82,7 +83,7 @@ impl<Mail: Parcel> Desk<'_, Mail> {
         let own = &mut self.statuses[(thread - self.own.start) as usize];
         if *own == status {
             *own = Status::Ready;
-            self.ready.push_back(thread);
+            self.ready.push(thread);
         }
     }
 }
@@ -95,7 +96,7 @@ pub fn sweep<P: Pass>(run: &Run, pass: &mut P, horizons: &[u64], exchange: &dyn 
         layout: run.layout,
         statuses: vec![Status::AtHorizon; own.len()],
         own: own.clone(),
-        ready: VecDeque::new(),
+        ready: Vec::new(),
         outgoing: (0..exchange.count()).map(|_| Vec::new()).collect(),
     };
     for &horizon in horizons {

@@ -23,7 +23,7 @@ pub struct Thread<'a> {
     pub message_ends: Vec<[u64; 2]>,
     /// For each activity that has samples, the share of each function in it.
     pub shares: FxHashMap<Activity, Vec<(PathId, f64)>>,
-    /// By activity, without waiting. The first replay fills it in.
+    /// By activity, without waiting. Matching fills it in.
     pub spent: Vec<Spent>,
     pub waits: FxHashMap<(Activity, WaitKind), u64>,
 }

@@ -54,7 +54,7 @@ pub fn unmatched(layout: &Layout, unmatched: &Unmatched) -> impl Iterator<Item =
                 .then(|| format!("and others between {} pairs", pairs.len() - MOST_NAMED));
             (count > 0).then(|| {
                 format!(
-                    "{count} unmatched messages were {what}: {}.",
+                    "Unmatched messages, {what}: {}.",
                     named.chain(more).collect::<Vec<_>>().join(", ")
                 )
             })

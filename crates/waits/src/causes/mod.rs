@@ -4,17 +4,15 @@
 //! waiting one on some paths, and may have waited itself. The wait is divided in proportion: the
 //! excess on each path bears a *direct* cost, and each of the late thread's own waits takes its part
 //! along, to be divided again as an *indirect* cost when the pass gets to it.
-//!
-//! The critical path is the chain of work that nothing waits in. It starts at the thread that finished
-//! last, and at each wait passes to the thread that was waited for.
 
+mod critical;
 mod interval;
 mod ledger;
 
 pub use ledger::Spot;
 
 use crate::run::Run;
-use crate::step::{Activity, Flags, NONE, Role, Step, StepId};
+use crate::step::{Flags, NONE, Step, StepId};
 use crate::sweep::{Desk, Pass, Status, sweep};
 use crate::thread::Thread;
 use interval::{Interval, Past};
@@ -57,6 +55,8 @@ struct Follower<'a> {
     call: Range<u32>,
     /// The giver that it is held up at, and how many must blame it.
     awaits: (u32, u32),
+    /// By giver.
+    inboxes: FxHashMap<u32, Vec<Blame>>,
     /// Each wait from such a step on takes this multiple of its length along, as the bits of a float.
     multiples: BinaryHeap<(u32, u64)>,
     multiple: f64,
@@ -70,7 +70,7 @@ struct Backward<'a> {
     run: &'a Run<'a, 'a>,
     first_thread: u32,
     followers: Vec<Follower<'a>>,
-    inboxes: FxHashMap<StepId, Vec<Blame>>,
+
     spare_inboxes: Vec<Vec<Blame>>,
     spare_blames: Vec<Blame>,
     interval: Interval,
@@ -87,15 +87,12 @@ pub fn follow(
     horizons: &[u64],
     exchange: &dyn Exchange,
 ) -> Vec<Charges> {
-    let (end, last) = run.finish();
-    // Nothing goes on before the last process of the first job has entered `MPI_Init`.
-    let inits = run.outlines.iter().filter_map(|outline| outline.init);
-    let first_leave = inits.clone().map(|[_, leave]| leave).min().unwrap_or(0);
-    let start = inits.map(|[enter, _]| enter).filter(|&enter| enter <= first_leave).max();
+    let (critical_span, last) = critical::span(run);
     let followers = threads.iter().zip(run.own_threads()).map(|(thread, id)| Follower {
         past: Past::new(id, thread.tape.clone(), &thread.paths, thread.outline.begin),
         call: thread.tape.len()..thread.tape.len(),
         awaits: (NONE, 0),
+        inboxes: FxHashMap::default(),
         multiples: BinaryHeap::new(),
         multiple: 0.0,
         is_critical: id == last,
@@ -108,13 +105,13 @@ pub fn follow(
         run,
         first_thread: run.own_threads().start,
         followers: followers.collect(),
-        inboxes: FxHashMap::default(),
+
         spare_inboxes: Vec::new(),
         spare_blames: Vec::new(),
         interval: Interval::new(paths),
         waiter_times: vec![0; paths],
         factors: vec![0.0; paths],
-        critical_span: start.unwrap_or(0)..end,
+        critical_span,
     };
     let horizons: Vec<u64> = horizons.iter().rev().skip(1).copied().chain([0]).collect();
     sweep(run, &mut pass, &horizons, exchange);
@@ -180,12 +177,13 @@ impl Pass for Backward<'_> {
     #[inline(always)]
     fn receive(&mut self, blame: Blame, desk: &mut Desk<Blame>) {
         let hub = blame.hub;
-        let inbox =
-            self.inboxes.entry(hub).or_insert_with(|| self.spare_inboxes.pop().unwrap_or_default());
+        let follower = &mut self.followers[(hub.thread - self.first_thread) as usize];
+        let inbox = follower
+            .inboxes
+            .entry(hub.step)
+            .or_insert_with(|| self.spare_inboxes.pop().unwrap_or_default());
         inbox.push(blame);
-        if self.followers[(hub.thread - self.first_thread) as usize].awaits
-            == (hub.step, inbox.len() as u32)
-        {
+        if follower.awaits == (hub.step, inbox.len() as u32) {
             desk.wake(hub.thread);
         }
     }
@@ -252,7 +250,7 @@ impl Backward<'_> {
                 if follower.awaits.0 != hub.step {
                     follower.awaits = (hub.step, step.gate().waiters);
                 }
-                let mut blames = match self.inboxes.entry(hub) {
+                let mut blames = match follower.inboxes.entry(hub.step) {
                     Entry::Occupied(inbox) if inbox.get().len() >= follower.awaits.1 as usize => {
                         inbox.remove()
                     }
@@ -326,35 +324,6 @@ impl Backward<'_> {
             follower.multiple += multiple;
             follower.multiples.push((own.first_step, (multiple * (1.0 - part)).to_bits()));
             follower.multiples.extend(own.cut_wait.map(|_| (cut, (multiple * part).to_bits())));
-        }
-    }
-}
-
-impl Follower<'_> {
-    #[inline(always)]
-    fn add_critical_call(&mut self, head: &Step, waited: Option<&Step>, span: &Range<u64>) {
-        self.add_critical(head.call, waited.map_or(head.enter, Step::wait_end)..head.leave, span);
-        if head.is(Role::Sample) && head.enter > span.start && head.enter <= span.end {
-            let key = (self.past.paths[head.call.index()], StackId(head.sample().stack));
-            self.critical.samples.entry(key).or_default()[0] += head.sample().weight as f64;
-        }
-    }
-
-    #[inline(always)]
-    fn add_critical_gap(&mut self, span: &Range<u64>) {
-        let (past, head) = (&mut self.past, self.call.start);
-        let start = if head == 0 { past.begin } else { past.tape.get(head - 1).leave };
-        let head = past.tape.get(head);
-        let (gap, end) = (head.before, head.enter);
-        self.add_critical(gap, start..end, span);
-    }
-
-    #[inline(always)]
-    fn add_critical(&mut self, activity: Activity, during: Range<u64>, span: &Range<u64>) {
-        let time = during.end.min(span.end).saturating_sub(during.start.max(span.start));
-        if time > 0 {
-            self.critical.amounts.entry(self.past.paths[activity.index()]).or_default().0[0] +=
-                time as f64;
         }
     }
 }

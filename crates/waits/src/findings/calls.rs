@@ -87,7 +87,7 @@ pub fn small_messages<'a>(
         let is_call = activity == Activity::within(activity.node() as u32);
         Change::by(if is_call && is_flooded(thread, activity.node()) { 0.0 } else { 1.0 })
     };
-    let is_flood = sent.iter().any(|&(count, _)| is_flood(run, count));
+    let is_flood = is_flood(run, sent.iter().map(|&(count, _)| count).max()?);
     is_flood.then(|| Candidate::new(problem, heaviest(by_path), Box::new(scenario)))
 }
 

@@ -11,9 +11,11 @@ use parlens_model::{Exchange, Nanos};
 use std::collections::BTreeMap;
 
 /// A rank is held back if it is off the CPU for this part of the time that it wants to compute.
-const LEAST_OFF_CPU: f64 = 0.25;
+const LEAST_OFF_CPU: f64 = 0.35;
 /// It must compute for this part of the run, for that to mean anything.
 const LEAST_COMPUTING: f64 = 0.1;
+/// Processes that start together lose this much to each other anyway.
+const LEAST_LOST: f64 = 100e6;
 
 pub fn shared<'a>(
     run: &'a Run,
@@ -39,7 +41,7 @@ pub fn shared<'a>(
     for (&(wanted, off), thread) in
         times.iter().zip(0..).filter(|&(_, thread)| run.layout.is_main(thread))
     {
-        if off > LEAST_OFF_CPU * wanted
+        if off > LEAST_LOST.max(LEAST_OFF_CPU * wanted)
             && wanted > LEAST_COMPUTING * (period.end - period.start) as f64
         {
             let process = &run.layout.processes[run.layout.process_of(thread) as usize];

@@ -113,7 +113,8 @@ fn candidate<'a>(
     let Shape { mean, most, .. } = shape;
     let heavy = runners.iter().zip(&shape.times).filter(|&(_, &time)| time > (mean + most) / 2.0);
     let ranks = ranks_of(run, heavy.map(|(&thread, _)| thread));
-    let paths: Vec<PathId> = group.iter().map(|function| function.path).collect();
+    let mut paths: Vec<PathId> = group.iter().map(|function| function.path).collect();
+    paths.sort_unstable();
     let is_notable =
         |other: &&&Function| other.sum(runners) as f64 > NOTABLE * group[0].sum(runners) as f64;
     let others = group[1..].iter().filter(is_notable);
@@ -132,7 +133,7 @@ fn candidate<'a>(
     let is_steady = shape.is_uneven()
         && shape.is_shared_by_all()
         && (most - mean) * runners.len() as f64 > cost / 2.0;
-    let runners = runners.to_vec();
+    let (runners, key) = (runners.to_vec(), (paths.clone(), is_steady));
     let scenario = move |id, thread: &Thread, activity: Activity| {
         let Ok(position) = runners.binary_search(&id) else { return Change::NONE };
         let share = share_of(run, thread, activity, &paths);
@@ -151,6 +152,7 @@ fn candidate<'a>(
     };
     Candidate {
         waited_in: group[0].waited_in,
+        key,
         added: if is_steady { 0.0 } else { mean },
         ..Candidate::new(problem, Some(group[0].spot), Box::new(scenario))
     }

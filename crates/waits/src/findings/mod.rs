@@ -85,11 +85,18 @@ pub struct Candidate<'a> {
     pub scenario: Scenario<'a>,
     /// Work that the scenario takes away, and that every rank then does its part of.
     added: f64,
+    /// Tells its scenario from others for the same kind of problem.
+    key: (Vec<PathId>, bool),
 }
 
 impl<'a> Candidate<'a> {
     fn new(problem: Problem, spot: Option<Spot>, scenario: Scenario<'a>) -> Self {
-        Self { problem, spot, waited_in: None, scenario, added: 0.0 }
+        Self { problem, spot, waited_in: None, scenario, added: 0.0, key: Default::default() }
+    }
+
+    pub fn has_scenario_of(&self, other: &Self) -> bool {
+        std::mem::discriminant(&self.problem) == std::mem::discriminant(&other.problem)
+            && self.key == other.key
     }
 
     /// `gain` is what the replay of its scenario gave.
@@ -119,7 +126,6 @@ fn least_saving(run: &Run) -> f64 {
         .max(LEAST_SAVING)
 }
 
-/// Those that can be told before the causes are known, so that both passes can run at once.
 pub fn in_calls<'a>(
     run: &'a Run,
     threads: &[Thread],
@@ -132,11 +138,11 @@ pub fn in_calls<'a>(
     candidates
 }
 
-/// `charges` are those of this shard's threads.
+/// `charges` are those of this shard's threads. Without them, costs are guessed from the times.
 pub fn in_code<'a>(
     run: &'a Run,
     threads: &[Thread],
-    charges: &[Charges],
+    charges: Option<&[Charges]>,
     exchange: &dyn Exchange,
 ) -> Vec<Candidate<'a>> {
     let table = Table::new(run, threads, charges, exchange);

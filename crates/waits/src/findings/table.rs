@@ -1,5 +1,6 @@
 //! Each thread's time in the functions that take longest, or cause the most waiting.
 
+use super::least_saving;
 use crate::causes::{Charges, Spot};
 use crate::run::Run;
 use crate::shards::{share, sum_by};
@@ -34,10 +35,11 @@ impl Table {
     pub fn new(
         run: &Run,
         threads: &[Thread],
-        charges: &[Charges],
+        charges: Option<&[Charges]>,
         exchange: &dyn Exchange,
     ) -> Self {
-        let paths = &run.paths;
+        let (paths, is_guess, charges) =
+            (&run.paths, charges.is_none(), charges.unwrap_or_default());
         let own: Vec<_> = threads.iter().map(|thread| paths.times(thread)).collect();
         let totals = sum_by(exchange, own.iter().flatten().map(|(&path, &time)| (path, time)));
         let delays = charges.iter().flat_map(|charges| &charges.delays);
@@ -59,10 +61,11 @@ impl Table {
             top.truncate(count);
             top
         };
-        let mut chosen = top(&costs, COSTLIEST);
-        let longest: Vec<_> =
-            top(&totals, LONGEST).into_iter().filter(|path| !chosen.contains(path)).collect();
-        chosen.extend(longest);
+        let mut chosen = top(&totals, LONGEST);
+        let is_missing =
+            |path: &PathId| !chosen.contains(path) && costs[path] as f64 > least_saving(run);
+        let costliest: Vec<_> = top(&costs, COSTLIEST).into_iter().filter(is_missing).collect();
+        chosen.extend(costliest);
         let row = |times: &BTreeMap<PathId, u64>| {
             chosen.iter().map(|path| times.get(path).copied().unwrap_or(0)).collect()
         };
@@ -84,11 +87,21 @@ impl Table {
         let all = 0..rows.len() as u32;
         let is_worker =
             |thread: u32| run.layout.is_main(thread) || run.outlines[thread as usize].is_worker;
-        Self {
+        let mut table = Self {
             functions: functions.collect(),
             mains: all.clone().filter(|&thread| run.layout.is_main(thread)).collect(),
             workers: all.filter(|&thread| is_worker(thread)).collect(),
+        };
+        for position in (0..table.functions.len()).filter(|_| is_guess) {
+            let function = &table.functions[position];
+            let runners = table.runners(function);
+            let most =
+                runners.iter().map(|&thread| function.times[thread as usize]).max().unwrap_or(0);
+            table.functions[position].cost =
+                most.saturating_mul(runners.len() as u64) - function.sum(runners);
         }
+        table.functions.sort_by_key(|function| Reverse(function.cost));
+        table
     }
 
     /// The threads among which a function could be shared as the program is written.

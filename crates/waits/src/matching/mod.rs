@@ -148,6 +148,7 @@ impl Crew<'_, '_> {
         let (offers, verdicts) = (&mut self.offers, &mut self.verdicts);
         self.scanner.scan(run, self.threads, horizon, aim == Aim::Match, |offer| {
             match offer.crew(run.layout) {
+                Some(_) if aim.ignores(&offer) => {}
                 Some(crew) => offers[crew].push(offer),
                 None => verdicts.abandon(&offer),
             }

@@ -16,6 +16,8 @@ struct Cursor {
     /// The first call that has not been settled, and the first of its steps that may be open.
     call: u32,
     checked: u32,
+    /// When the call before it ended.
+    now: u64,
     /// When each was sent, which rises, and the wait for it.
     late_senders: VecDeque<(u64, Activity, u64)>,
 }
@@ -80,9 +82,8 @@ impl Settler {
             let stop = thread.tape.len().min(cursor.call.saturating_add(most as u32));
             while cursor.call < stop {
                 let Some((end, has_takers)) = cursor.end_of_call(thread) else { break };
-                if has_takers {
-                    cursor.settle(thread, id, end, verdicts);
-                }
+                let waited = has_takers.then(|| cursor.settle(thread, id, end, verdicts)).flatten();
+                cursor.add_spent(thread, waited);
                 cursor.call = end;
             }
         }
@@ -109,8 +110,15 @@ impl Cursor {
     }
 
     /// A call has at most one wait, its longest. A late receiver counts only if there is no other.
+    /// Returns when it ends.
     #[inline(always)]
-    fn settle(&mut self, thread: &mut Thread, id: u32, end: u32, verdicts: &mut Verdicts) {
+    fn settle(
+        &mut self,
+        thread: &mut Thread,
+        id: u32,
+        end: u32,
+        verdicts: &mut Verdicts,
+    ) -> Option<u64> {
         let mut longest: Option<((bool, u64), u32)> = None;
         for position in self.call..end {
             let step = *thread.tape.get(position);
@@ -125,7 +133,7 @@ impl Cursor {
                 longest = longest.filter(|&(best, _)| best >= key).or(Some((key, position)));
             }
         }
-        let Some(((_, mut length), position)) = longest else { return };
+        let ((_, mut length), position) = longest?;
         let step = thread.tape.get_mut(position);
         step.flags.set(Flags::WAITED, !step.has(Flags::BLAMELESS));
         let (step, wait) = (*step, step.wait());
@@ -144,6 +152,19 @@ impl Cursor {
         if step.has(Flags::GATED | Flags::WAITED) {
             verdicts.reply(wait.hub, News::Waiter { thread: id, leave: step.leave });
         }
+        Some(step.wait_end())
+    }
+
+    #[inline(always)]
+    fn add_spent(&mut self, thread: &mut Thread, waited: Option<u64>) {
+        let call = thread.tape.get(self.call);
+        let gap = call.enter.saturating_sub(self.now.max(thread.outline.begin));
+        let own = call.leave - waited.unwrap_or(call.enter);
+        for (activity, time) in [(call.before, gap), (call.call, own)] {
+            let spent = &mut thread.spent[activity.index()];
+            (spent.time, spent.pieces) = (spent.time + time, spent.pieces + u64::from(time > 0));
+        }
+        self.now = call.leave;
     }
 
     #[inline(always)]

@@ -23,6 +23,15 @@ pub enum Aim<'a> {
 }
 
 impl Aim<'_> {
+    /// What stays on one clock says nothing about the others.
+    #[inline(always)]
+    pub fn ignores(self, offer: &Offer) -> bool {
+        let Self::Measure(clocks) = self else { return false };
+        let clock = |process: u32| clocks.get(process as usize);
+        offer.kind.is_between_threads()
+            || offer.role != Role::Arrival && clock(offer.label.from) == clock(offer.label.to)
+    }
+
     pub fn name(self) -> &'static str {
         if self == Self::Match { "Matching" } else { "Aligning clocks" }
     }

@@ -57,7 +57,8 @@ impl Default for Gate {
     }
 }
 
-pub type Gates = FxHashMap<StepId, Gate>;
+/// By the hub's step.
+pub type Gates = FxHashMap<u32, Gate>;
 
 impl Forward<'_> {
     #[inline(always)]
@@ -71,10 +72,11 @@ impl Forward<'_> {
         if !desk.is_here(hub.thread) {
             return desk.post(hub.thread, Mail::Give { hub, times: *times, counts });
         }
-        let mut entry = match self.gates.entry(hub) {
-            Entry::Occupied(entry) => entry,
-            vacant => vacant.insert_entry(Gate::default()),
-        };
+        let mut entry =
+            match self.players[(hub.thread - self.first_thread) as usize].gates.entry(hub.step) {
+                Entry::Occupied(entry) => entry,
+                vacant => vacant.insert_entry(Gate::default()),
+            };
         let gate = entry.get_mut();
         let [givers, takers] = counts.map_or([-1, 0], |counts| counts.map(|count| count as i32));
         (gate.givers_left, gate.takers_left) =
@@ -98,10 +100,11 @@ impl Forward<'_> {
         if !desk.is_here(hub.thread) {
             return desk.post(hub.thread, Mail::Ask { hub, taker });
         }
-        let mut entry = match self.gates.entry(hub) {
-            Entry::Occupied(entry) => entry,
-            vacant => vacant.insert_entry(Gate::default()),
-        };
+        let mut entry =
+            match self.players[(hub.thread - self.first_thread) as usize].gates.entry(hub.step) {
+                Entry::Occupied(entry) => entry,
+                vacant => vacant.insert_entry(Gate::default()),
+            };
         let gate = entry.get_mut();
         gate.takers_left -= 1;
         if gate.has_hub && gate.givers_left == 0 {

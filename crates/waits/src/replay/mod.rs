@@ -16,7 +16,7 @@ use crate::shards::share;
 use crate::step::{Activity, Flags, Role, StepId};
 use crate::sweep::{Desk, Pass, Status, sweep};
 use crate::tape::Tape;
-use crate::thread::{Spent, Thread};
+use crate::thread::Thread;
 use gates::{Gates, Mail, Taker};
 use parlens_analysis::Kind;
 use parlens_model::Exchange;
@@ -55,7 +55,6 @@ pub struct Replayed {
     /// By scenario, how much sooner it ends.
     pub gains: Vec<f64>,
     /// By thread of this shard.
-    pub spent: Vec<Vec<Spent>>,
     pub usage: Vec<Usage>,
 }
 
@@ -83,16 +82,17 @@ struct Player<'a> {
     /// When it stops counting, if it is the one that finishes its process, and its times then.
     finish: Option<u64>,
     finished: Option<Times>,
-    spent: Vec<Spent>,
+
     meter: UsageMeter,
+    /// Those that it is the hub of.
+    gates: Gates,
 }
 
 #[derive(Clone, Copy)]
 struct Call {
     activity: Activity,
-    /// When its last gate opened, and when it stopped waiting in the sense of a wait state.
+    /// When its last gate opened.
     ready: u64,
-    wait_end: u64,
     leave: u64,
     /// Of its last taker.
     kind: WaitKind,
@@ -101,7 +101,6 @@ struct Call {
 struct Forward<'a> {
     first_thread: u32,
     players: Vec<Player<'a>>,
-    gates: Gates,
 }
 
 /// Takes up to [`SCENARIOS`].
@@ -115,19 +114,16 @@ pub fn replay(
     let period = run.period();
     let player = |(thread, id)| Player::new(run, thread, id, scenarios, &period);
     let players = threads.par_iter().zip(run.own_threads()).map(player).collect();
-    let mut pass =
-        Forward { first_thread: run.own_threads().start, players, gates: Gates::default() };
+    let mut pass = Forward { first_thread: run.own_threads().start, players };
     sweep(run, &mut pass, horizons, exchange);
     let finishers = pass.players.iter().filter(|player| player.finish.is_some());
     let own =
         finishers.map(|player| player.finished.unwrap_or(player.times)).fold([0.0; LANES], latest);
     let ends = share(exchange, vec![own]).into_iter().fold(own, latest);
-    let results = pass.players.into_iter().map(|player| {
-        (player.spent, player.meter.finish(player.finished.unwrap_or(player.times)[0]))
-    });
-    let (spent, usage) = results.unzip();
+    let usage = |player: Player| player.meter.finish(player.finished.unwrap_or(player.times)[0]);
+    let usage = pass.players.into_iter().map(usage).collect();
     let gains = ends[1..].iter().map(|end| period.end as f64 - end).collect();
-    Replayed { ideal: ends[0] as u64, gains, spent, usage }
+    Replayed { ideal: ends[0] as u64, gains, usage }
 }
 
 #[inline(always)]
@@ -179,14 +175,14 @@ impl<'a> Player<'a> {
                 .filter(|it| it.1 == id && run.layout.is_compared(process))
                 .map(|it| it.0),
             finished: None,
-            spent: vec![Spent::default(); thread.paths.len()],
+            gates: Gates::default(),
             meter: UsageMeter::new(period, start..finish.map_or(0, |it| it.0)),
         }
     }
 
     /// Takes the time from `now` until `until`, of which that before `ready` does not count in lanes.
     #[inline(always)]
-    fn spend(&mut self, activity: Activity, ready: u64, wait_end: u64, until: u64) {
+    fn spend(&mut self, activity: Activity, ready: u64, until: u64) {
         if until <= self.now {
             return;
         }
@@ -195,9 +191,7 @@ impl<'a> Player<'a> {
         self.times = from_fn(|lane| {
             self.times[lane] + own * f64::from(effect.factors[lane]) + f64::from(effect.added[lane])
         });
-        let spent = &mut self.spent[activity.index()];
-        (spent.time, spent.pieces, self.now) =
-            (spent.time + (until - wait_end), spent.pieces + 1, until);
+        self.now = until;
     }
 
     #[inline(always)]
@@ -207,7 +201,7 @@ impl<'a> Player<'a> {
             self.times = self.times.map(|time| time + (call.leave - call.ready) as f64);
             self.now = call.leave;
         } else {
-            self.spend(call.activity, call.ready, call.wait_end, call.leave);
+            self.spend(call.activity, call.ready, call.leave);
         }
         if call.kind == WaitKind::Init {
             self.times[0] = 0.0;
@@ -236,26 +230,19 @@ impl Pass for Forward<'_> {
             if step.enter > horizon {
                 return Status::AtHorizon;
             }
-            player.spend(step.before, player.now, player.now, step.enter);
+            player.spend(step.before, player.now, step.enter);
             if player.finish.is_some_and(|finish| step.enter >= finish) {
                 player.finished.get_or_insert(player.times);
             }
             let (entered, free) = (player.times, player.effects[step.call.index()].free);
             let (enter, leave) = (step.enter.max(player.now), step.leave.max(player.now));
-            let mut call = Call {
-                activity: step.call,
-                ready: enter,
-                wait_end: enter,
-                leave,
-                kind: WaitKind::LateSender,
-            };
+            let mut call =
+                Call { activity: step.call, ready: enter, leave, kind: WaitKind::LateSender };
             loop {
                 let id = StepId { thread, step: self.players[local].next };
                 if step.is(Role::Taker) {
                     call.kind = step.kind();
-                    if step.has(Flags::WAITED) {
-                        call.wait_end = step.wait_end().max(enter);
-                    }
+
                     if step.has(Flags::GATED) {
                         call.ready = call.ready.max(step.wait_end());
                         self.players[local].missing += 1;

@@ -111,9 +111,9 @@ pub fn analyse<'a>(
         paths: Paths::new(definitions, &mut own.threads, exchange),
         outlines: share(exchange, own.threads.iter().map(|thread| thread.outline).collect()),
         progress,
-        stride: spill.resident_per_tape() / 4,
+        spill: &spill,
     };
-    let outcome = passes::all(run, &mut own, &spill, selection, exchange);
+    let outcome = passes::all(run, &mut own, selection, exchange);
 
     let mut threads =
         own.threads.into_iter().zip(seen).map(|(thread, seen)| match selection.is_whole_run() {

@@ -9,7 +9,7 @@ use crate::replay::{Replayed, SCENARIOS, replay};
 use crate::results::{self, WaitEntry, Waiting};
 use crate::run::Run;
 use crate::shards::{gather, share, sum_by};
-use crate::tape::Spill;
+
 use crate::thread::{Scope, Thread};
 use crate::{phases, warnings};
 use parlens_analysis::{Efficiency, Selection};
@@ -40,10 +40,11 @@ pub struct Outcome<'a> {
 pub fn all<'a>(
     mut run: Run<'a, '_>,
     own: &mut Share,
-    spill: &Spill,
+
     selection: &Selection,
     exchange: &dyn Exchange,
 ) -> Result<Outcome<'a>, String> {
+    let spill = run.spill;
     let check_spill = || match share(exchange, Vec::from_iter(spill.failure())).first() {
         Some(reason) => {
             Err(format!("a temporary file failed: {reason}. TMPDIR says where they go"))

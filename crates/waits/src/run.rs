@@ -5,7 +5,8 @@ use crate::layout::Layout;
 use crate::paths::Paths;
 use crate::progress::Progress;
 use crate::shards::share;
-use crate::thread::{Outline, STEPS_PER_MILESTONE, Thread};
+use crate::tape::Spill;
+use crate::thread::{Outline, Thread};
 use parlens_model::Exchange;
 use std::ops::Range;
 
@@ -16,11 +17,15 @@ pub struct Run<'a, 'b> {
     /// By thread.
     pub outlines: Vec<Outline>,
     pub progress: Progress<'b>,
-    /// About this many steps of each thread are worked on at a time.
-    pub stride: usize,
+    pub spill: &'b Spill,
 }
 
 impl Run<'_, '_> {
+    /// About this many steps of each thread are worked on at a time.
+    pub fn stride(&self) -> usize {
+        self.spill.resident_per_tape() / 4
+    }
+
     pub fn own_threads(&self) -> Range<u32> {
         self.layout.threads_in(self.layout.own_crews())
     }
@@ -71,11 +76,12 @@ impl Run<'_, '_> {
         origin: impl Fn(u32) -> u64,
         exchange: &dyn Exchange,
     ) -> Vec<u64> {
-        let per_stretch = (self.outlines.len() * self.stride / STEPS_PER_MILESTONE as usize).max(1);
+        let per_stretch =
+            (self.outlines.len() * self.stride() / self.spill.steps_per_milestone()).max(1);
         let mut own = Vec::new();
         for (thread, id) in threads.iter().zip(self.own_threads()) {
             let origin = origin(id);
-            own.extend(thread.milestones.iter().map(|time| time.saturating_sub(origin)));
+            own.extend(thread.tape.milestones().map(|time| time.saturating_sub(origin)));
         }
         let mut times = share(exchange, own);
         times.sort_unstable();

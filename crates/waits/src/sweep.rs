@@ -12,6 +12,11 @@ use parlens_model::Exchange;
 
 use std::ops::Range;
 
+/// Thousands of threads do not fit in the cache. They take their turns in order, and the steps of
+/// this many are fetched at once.
+const BATCH: usize = 16;
+pub const STEPS_TOUCHED: u32 = 12;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Ready,
@@ -28,6 +33,9 @@ pub trait Pass {
 
     fn receive(&mut self, mail: Self::Mail, desk: &mut Desk<Self::Mail>);
 
+    /// Brings a thread's next steps into the cache.
+    fn touch(&self, thread: u32);
+
     /// How far a thread has come, as a number that rises.
     fn position(&mut self, thread: u32) -> u64;
 
@@ -39,7 +47,6 @@ pub struct Desk<'a, Mail> {
     layout: &'a Layout<'a>,
     own: Range<u32>,
     statuses: Vec<Status>,
-    /// The last to be woken goes first, while what it needs is still in the cache.
     ready: Vec<u32>,
     /// By shard.
     outgoing: Vec<Vec<Mail>>,
@@ -48,11 +55,22 @@ pub struct Desk<'a, Mail> {
 impl<Mail: Parcel> Desk<'_, Mail> {
     /// Goes on until no thread of any shard can.
     fn work(&mut self, pass: &mut impl Pass<Mail = Mail>, horizon: u64, exchange: &dyn Exchange) {
-        let mut is_busy = true;
+        let (mut is_busy, mut turn) = (true, Vec::new());
         while std::mem::take(&mut is_busy) {
-            while let Some(thread) = self.ready.pop() {
-                self.statuses[(thread - self.own.start) as usize] =
-                    pass.advance(thread, horizon, self);
+            while !self.ready.is_empty() {
+                std::mem::swap(&mut turn, &mut self.ready);
+                turn.sort_unstable();
+                for batch in turn.chunks(BATCH) {
+                    batch
+                        .iter()
+                        .filter(|_| batch.len() == BATCH)
+                        .for_each(|&thread| pass.touch(thread));
+                    for &thread in batch {
+                        self.statuses[(thread - self.own.start) as usize] =
+                            pass.advance(thread, horizon, self);
+                    }
+                }
+                turn.clear();
             }
             let has_mail = self.outgoing.iter().any(|mail| !mail.is_empty());
             let outgoing = self.outgoing.iter_mut().map(|mail| (has_mail, std::mem::take(mail)));

@@ -4,6 +4,7 @@ use crate::step::Step;
 use bytemuck::Zeroable;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,7 +14,6 @@ const RESIDENT_STEPS: usize = 1 << 18;
 const LEAST_PER_TAPE: usize = 256;
 const MOST_PER_TAPE: usize = 16 * 1024;
 const MAX_FILES: usize = 16;
-const UNWRITTEN: u64 = u64::MAX;
 
 pub struct Spill {
     /// Each with its length. File systems let only one thread at a time write to a file.
@@ -46,15 +46,19 @@ impl Spill {
         self.failure.get().cloned()
     }
 
+    pub fn steps_per_milestone(&self) -> usize {
+        1 << (self.page_bits - 1)
+    }
+
     pub fn tape(&self) -> Tape<'_> {
-        let slot = Slot { page: u32::MAX, is_dirty: false, steps: Vec::new() };
         Tape {
+            current: Slot::default(),
+            len: 0,
+            page_bits: self.page_bits,
+            slots: vec![Slot::VACANT; self.slots],
+            pages: Vec::new(),
             spill: self,
             file: rayon::current_thread_index().unwrap_or(0) % self.files.len(),
-            page_bits: self.page_bits,
-            len: 0,
-            slots: vec![slot; self.slots],
-            offsets: Vec::new(),
         }
     }
 
@@ -67,23 +71,41 @@ impl Spill {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Slot {
-    page: u32,
+    /// The position of its first step.
+    first: u32,
     is_dirty: bool,
     steps: Vec<Step>,
+}
+
+impl Slot {
+    const VACANT: Self = Self { first: u32::MAX, is_dirty: false, steps: Vec::new() };
+
+    fn milestones(&self) -> Option<[u64; 2]> {
+        Some([self.steps.get(self.steps.len() / 2)?.enter, self.steps.last()?.enter])
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Page {
+    /// Once it has been written.
+    offset: Option<u64>,
+    milestones: [u64; 2],
 }
 
 /// A clone reads on its own. Neither may be changed afterwards, and [`Tape::seal`] must come first.
 #[derive(Clone)]
 pub struct Tape<'a> {
-    spill: &'a Spill,
-    file: usize,
-    page_bits: u32,
+    /// The page that was used last. Its slot is empty meanwhile.
+    current: Slot,
     len: u32,
+    page_bits: u32,
     /// A page can only be in the slot that its low bits name.
     slots: Vec<Slot>,
-    offsets: Vec<u64>,
+    pages: Vec<Page>,
+    spill: &'a Spill,
+    file: usize,
 }
 
 impl Tape<'_> {
@@ -94,72 +116,109 @@ impl Tape<'_> {
 
     #[inline(always)]
     pub fn get(&mut self, position: u32) -> &Step {
-        let (slot, within) = self.find(position);
-        &slot.steps[within]
+        let within = self.find(position);
+        &self.current.steps[within]
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, position: u32) -> &mut Step {
-        let (slot, within) = self.find(position);
-        slot.is_dirty = true;
-        &mut slot.steps[within]
+        let within = self.find(position);
+        self.current.is_dirty = true;
+        &mut self.current.steps[within]
     }
 
     #[inline(always)]
     pub fn push(&mut self, step: Step) {
-        let (slot, _) = self.find(self.len);
-        slot.is_dirty = true;
-        slot.steps.push(step);
+        if (self.len ^ self.current.first) >> self.page_bits != 0 {
+            self.turn_to(self.len);
+        }
+        self.current.is_dirty = true;
+        self.current.steps.push(step);
         self.len += 1;
     }
 
-    /// Writes what has changed, unless all of it stays in memory.
+    /// Brings some steps into the cache, if their page is at hand.
+    #[inline(always)]
+    pub fn touch(&self, positions: Range<u32>) {
+        let steps = positions
+            .filter_map(|at| self.current.steps.get(at.wrapping_sub(self.current.first) as usize));
+        std::hint::black_box(steps.fold(0, |sum, step| sum ^ step.enter));
+    }
+
+    /// The times of evenly spaced steps, to plan passes by.
+    pub fn milestones(&self) -> impl Iterator<Item = u64> {
+        let page = |page: u32| {
+            let slots = [&self.current, &self.slots[self.slot_of(page << self.page_bits)]];
+            let resident = slots.into_iter().find(|slot| slot.first == page << self.page_bits);
+            resident
+                .and_then(Slot::milestones)
+                .or(self.pages.get(page as usize).map(|it| it.milestones))
+        };
+        (0..self.len >> self.page_bits).filter_map(page).flatten()
+    }
+
+    /// Writes what has changed, and keeps only the first page, unless all of it fits in memory.
     pub fn seal(&mut self) {
         if self.len as usize > self.spill.resident_per_tape() {
-            (0..self.slots.len()).for_each(|slot| self.write(slot));
+            self.turn_to(0);
+            for position in 1..self.slots.len() {
+                let mut slot = std::mem::replace(&mut self.slots[position], Slot::VACANT);
+                self.write(&mut slot);
+            }
+            let mut current = std::mem::take(&mut self.current);
+            self.write(&mut current);
+            self.current = current;
         }
     }
 
     #[inline(always)]
-    fn find(&mut self, position: u32) -> (&mut Slot, usize) {
-        let page = position >> self.page_bits;
-        let slot = page as usize & (self.slots.len() - 1);
-        if self.slots[slot].page != page {
-            self.load(slot, page);
+    fn find(&mut self, position: u32) -> usize {
+        if position.wrapping_sub(self.current.first) as usize >= self.current.steps.len() {
+            self.turn_to(position);
         }
-        (&mut self.slots[slot], (position - (page << self.page_bits)) as usize)
+        (position - self.current.first) as usize
     }
 
-    #[cold]
+    fn slot_of(&self, position: u32) -> usize {
+        (position >> self.page_bits) as usize & (self.slots.len() - 1)
+    }
+
     #[inline(never)]
-    fn load(&mut self, position: usize, page: u32) {
-        self.write(position);
-        let slot = &mut self.slots[position];
-        let len = (self.len - (page << self.page_bits)).min(1 << self.page_bits);
-        slot.page = page;
-        slot.steps.resize(len as usize, Step::zeroed());
-        if len > 0 {
-            let offset = self.offsets[page as usize];
-            let bytes = bytemuck::cast_slice_mut(&mut slot.steps);
-            if !self.spill.access(self.file, |file| file.read_exact_at(bytes, offset)) {
-                slot.steps.fill(Step::zeroed());
+    fn turn_to(&mut self, position: u32) {
+        let (home, wanted) = (self.slot_of(self.current.first), self.slot_of(position));
+        self.slots[home] = std::mem::take(&mut self.current);
+        let mut slot = std::mem::replace(&mut self.slots[wanted], Slot::VACANT);
+        let first = position >> self.page_bits << self.page_bits;
+        if slot.first != first {
+            self.write(&mut slot);
+            slot.first = first;
+            slot.steps.resize((self.len - first).min(1 << self.page_bits) as usize, Step::zeroed());
+            if let Some(offset) =
+                self.pages.get((first >> self.page_bits) as usize).and_then(|it| it.offset)
+            {
+                let bytes = bytemuck::cast_slice_mut(&mut slot.steps);
+                if !self.spill.access(self.file, |file| file.read_exact_at(bytes, offset)) {
+                    slot.steps.fill(Step::zeroed());
+                }
             }
         }
+        self.current = slot;
     }
 
-    fn write(&mut self, position: usize) {
-        let slot = &mut self.slots[position];
+    fn write(&mut self, slot: &mut Slot) {
         if !std::mem::take(&mut slot.is_dirty) {
             return;
         }
-        let page = slot.page as usize;
-        self.offsets.resize(self.offsets.len().max(page + 1), UNWRITTEN);
-        if self.offsets[page] == UNWRITTEN {
-            let size = (size_of::<Step>() as u64) << self.page_bits;
-            self.offsets[page] = self.spill.files[self.file].1.fetch_add(size, Ordering::Relaxed);
-        }
-        let (bytes, offset) = (bytemuck::cast_slice(&slot.steps), self.offsets[page]);
-        self.spill.access(self.file, |file| file.write_all_at(bytes, offset));
+        let position = (slot.first >> self.page_bits) as usize;
+        self.pages.resize(self.pages.len().max(position + 1), Page::default());
+        let (page, size) =
+            (&mut self.pages[position], (size_of::<Step>() as u64) << self.page_bits);
+        page.milestones = slot.milestones().unwrap_or_default();
+        let offset = *page.offset.get_or_insert_with(|| {
+            self.spill.files[self.file].1.fetch_add(size, Ordering::Relaxed)
+        });
+        self.spill
+            .access(self.file, |file| file.write_all_at(bytemuck::cast_slice(&slot.steps), offset));
     }
 }
 

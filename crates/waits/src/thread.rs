@@ -8,12 +8,9 @@ use parlens_model::{Communicator, Tally};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-/// The time of one step in this many is kept in memory, to plan passes by.
-pub const STEPS_PER_MILESTONE: u32 = 64;
-
 pub struct Thread<'a> {
     pub tape: Tape<'a>,
-    pub milestones: Vec<u64>,
+
     pub outline: Outline,
     /// Of the whole run. Its nodes number the activities.
     pub tally: Tally,

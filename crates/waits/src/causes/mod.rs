@@ -13,7 +13,7 @@ pub use ledger::Spot;
 
 use crate::run::Run;
 use crate::step::{Flags, NONE, Step, StepId};
-use crate::sweep::{Desk, Pass, Status, sweep};
+use crate::sweep::{Desk, Pass, STEPS_TOUCHED, Status, sweep};
 use crate::thread::Thread;
 use interval::{Interval, Past};
 use ledger::Ledger;
@@ -186,6 +186,11 @@ impl Pass for Backward<'_> {
         if follower.awaits == (hub.step, inbox.len() as u32) {
             desk.wake(hub.thread);
         }
+    }
+
+    fn touch(&self, thread: u32) {
+        let Follower { past, call, .. } = &self.followers[(thread - self.first_thread) as usize];
+        past.tape.touch(call.start.saturating_sub(STEPS_TOUCHED)..call.start);
     }
 
     fn position(&mut self, thread: u32) -> u64 {

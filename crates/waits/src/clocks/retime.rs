@@ -2,7 +2,7 @@
 
 use crate::run::Run;
 use crate::step::{Flags, StepId, Wait};
-use crate::thread::{STEPS_PER_MILESTONE, Thread};
+use crate::thread::Thread;
 use rayon::prelude::*;
 
 /// A repair's shift fades by one part in this many of the time that passes.
@@ -17,7 +17,7 @@ pub fn retime(run: &mut Run, threads: &mut [Thread], moved: impl Fn(u32, u64) ->
     threads.par_iter_mut().zip(run.own_threads()).for_each(|(thread, id)| {
         let moved = |time| moved(layout.process_of(id), time);
         thread.outline = run.outlines[id as usize];
-        thread.milestones.iter_mut().for_each(|time| *time = moved(*time));
+
         for position in 0..thread.tape.len() {
             let step = thread.tape.get_mut(position);
             (step.enter, step.leave) = (moved(step.enter), moved(step.leave));
@@ -50,9 +50,6 @@ pub fn repair(thread: &mut Thread, repairs: impl Iterator<Item = (StepId, u64)>)
         for position in (first..end).filter(|_| (new_enter, new_leave) != (enter, leave)) {
             let step = tape.get_mut(position);
             (step.enter, step.leave) = (new_enter, new_leave);
-            if position % STEPS_PER_MILESTONE == STEPS_PER_MILESTONE - 1 {
-                thread.milestones[(position / STEPS_PER_MILESTONE) as usize] = new_enter;
-            }
         }
         if outline.init == Some([enter, leave]) {
             thread.outline.init = Some([new_enter, new_leave]);

@@ -73,7 +73,7 @@ impl<'a> Links<'a> {
         }
         self.takers.clear();
         if !self.call.has(Flags::CONTINUES) {
-            self.timelines[self.thread].push(self.call);
+            self.timelines[self.thread].tape.push(self.call);
         }
         first
     }
@@ -224,7 +224,7 @@ impl<'a> Links<'a> {
         if let Some(address) = address {
             step.set_address(address);
         }
-        self.timelines[self.thread].push(step);
+        self.timelines[self.thread].tape.push(step);
         self.call.flags = Flags::CONTINUES;
         id
     }

@@ -90,7 +90,7 @@ pub fn process<'a>(input: &Input, spill: &'a Spill, position: u32) -> Extract<'a
     let threads = threads.map(|((cursor, timeline), message_ends)| {
         let thread = Thread {
             tape: timeline.tape,
-            milestones: timeline.milestones,
+
             outline: cursor.outline,
             tally: cursor.tallier.whole,
             paths: Vec::new(),

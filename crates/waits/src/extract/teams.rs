@@ -81,7 +81,7 @@ impl Cursor<'_> {
         let mut step = timeline.begin_call(Activity::default(), timeline.end, end);
         step.reassign(Role::Taker, WaitKind::Idle, Flags::MATCHED);
         step.set_wait(Wait { hub: StepId::NONE, until: end, rest: 0.0 });
-        timeline.push(step);
+        timeline.tape.push(step);
     }
 
     fn begin_team(&mut self, shared: &mut Shared, team: Communicator, time: u64) {

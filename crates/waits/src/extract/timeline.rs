@@ -10,7 +10,7 @@
 use crate::WaitKind;
 use crate::step::{Activity, Flags, Role, Sample, Step};
 use crate::tape::Tape;
-use crate::thread::STEPS_PER_MILESTONE;
+
 use parlens_model::StackId;
 use std::collections::BTreeMap;
 
@@ -64,7 +64,7 @@ struct Spin {
 
 pub struct Timeline<'a> {
     pub tape: Tape<'a>,
-    pub milestones: Vec<u64>,
+
     /// Where the last step ends.
     pub end: u64,
     pieces: Pieces,
@@ -75,8 +75,8 @@ pub struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn new(tape: Tape<'a>) -> Self {
-        let (milestones, pieces, spun) = Default::default();
-        Self { tape, milestones, end: 0, pieces, spin: None, spun }
+        let (pieces, spun) = Default::default();
+        Self { tape, end: 0, pieces, spin: None, spun }
     }
 
     #[inline(always)]
@@ -172,16 +172,6 @@ impl<'a> Timeline<'a> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, step: Step) -> u32 {
-        let position = self.tape.len();
-        if position % STEPS_PER_MILESTONE == STEPS_PER_MILESTONE - 1 {
-            self.milestones.push(step.enter);
-        }
-        self.tape.push(step);
-        position
-    }
-
-    #[inline(always)]
     fn current(&mut self) -> &mut Pieces {
         if self.spin.is_some() { &mut self.spun } else { &mut self.pieces }
     }
@@ -209,7 +199,7 @@ impl<'a> Timeline<'a> {
             let is_last = position * 2 >= times.len();
             step.leave = if is_last { until } else { (step.enter + last.1).min(until) };
             self.end = step.leave;
-            self.push(step);
+            self.tape.push(step);
         }
         times.clear();
         self.pieces.times = times;
@@ -218,7 +208,7 @@ impl<'a> Timeline<'a> {
             (step.before, step.call, step.enter, step.leave) = (activity, activity, until, until);
             step.set_sample(Sample { stack: stack.0, weight, unused: 0 });
             self.end = until;
-            self.push(step);
+            self.tape.push(step);
         }
     }
 }

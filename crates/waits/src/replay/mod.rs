@@ -14,13 +14,13 @@ use crate::WaitKind;
 use crate::run::Run;
 use crate::shards::share;
 use crate::step::{Activity, Flags, Role, StepId};
-use crate::sweep::{Desk, Pass, Status, sweep};
+use crate::sweep::{Desk, Pass, STEPS_TOUCHED, Status, sweep};
 use crate::tape::Tape;
 use crate::thread::Thread;
 use gates::{Gates, Mail, Taker};
 use parlens_analysis::Kind;
 use parlens_model::Exchange;
-use rayon::prelude::*;
+
 use std::array::from_fn;
 use usage::{UsageMeter, Use};
 
@@ -112,8 +112,11 @@ pub fn replay(
     exchange: &dyn Exchange,
 ) -> Replayed {
     let period = run.period();
-    let player = |(thread, id)| Player::new(run, thread, id, scenarios, &period);
-    let players = threads.par_iter().zip(run.own_threads()).map(player).collect();
+    let own = || threads.iter().zip(run.own_threads());
+    // Made first, so that they lie side by side in memory.
+    let effects: Vec<_> = own().map(|(thread, id)| effects(run, thread, id, scenarios)).collect();
+    let player = |((thread, id), effects)| Player::new(run, thread, id, effects, &period);
+    let players = own().zip(effects).map(player).collect();
     let mut pass = Forward { first_thread: run.own_threads().start, players };
     sweep(run, &mut pass, horizons, exchange);
     let finishers = pass.players.iter().filter(|player| player.finish.is_some());
@@ -131,40 +134,44 @@ fn latest(one: Times, other: Times) -> Times {
     from_fn(|lane| if one[lane] > other[lane] { one[lane] } else { other[lane] })
 }
 
+fn effects(run: &Run, thread: &Thread, id: u32, scenarios: &[&Scenario]) -> Vec<Effect> {
+    let effect = |activity: Activity| {
+        let class = match run.paths.tree[thread.paths[activity.index()]].kind {
+            Kind::Mpi => Use::Mpi,
+            Kind::Threading => Use::Runtime,
+            _ => Use::Work,
+        };
+        let changes: [Change; LANES] = from_fn(|lane| match lane.checked_sub(1) {
+            None => Change::by(if class == Use::Mpi { 0.0 } else { 1.0 }),
+            Some(position) => {
+                scenarios.get(position).map_or(Change::NONE, |it| it(id, thread, activity))
+            }
+        });
+        Effect {
+            factors: changes.map(|change| change.factor as f32),
+            added: changes.map(|change| change.added as f32),
+            free: (0..LANES).map(|lane| u8::from(changes[lane].is_free) << lane).sum(),
+            class,
+        }
+    };
+    Activity::all(thread.paths.len()).map(effect).collect()
+}
+
 impl<'a> Player<'a> {
     fn new(
         run: &Run,
         thread: &Thread<'a>,
         id: u32,
-        scenarios: &[&Scenario],
+        effects: Vec<Effect>,
         period: &std::ops::Range<u64>,
     ) -> Self {
-        let effect = |activity: Activity| {
-            let class = match run.paths.tree[thread.paths[activity.index()]].kind {
-                Kind::Mpi => Use::Mpi,
-                Kind::Threading => Use::Runtime,
-                _ => Use::Work,
-            };
-            let changes: [Change; LANES] = from_fn(|lane| match lane.checked_sub(1) {
-                None => Change::by(if class == Use::Mpi { 0.0 } else { 1.0 }),
-                Some(position) => {
-                    scenarios.get(position).map_or(Change::NONE, |it| it(id, thread, activity))
-                }
-            });
-            Effect {
-                factors: changes.map(|change| change.factor as f32),
-                added: changes.map(|change| change.added as f32),
-                free: (0..LANES).map(|lane| u8::from(changes[lane].is_free) << lane).sum(),
-                class,
-            }
-        };
         let (process, begin) = (run.layout.process_of(id), thread.outline.begin);
         let (start, finish) = (run.start_of(process), run.finish_of(process));
         let mut times = [begin as f64; LANES];
         times[0] -= start as f64;
         Self {
             tape: thread.tape.clone(),
-            effects: Activity::all(thread.paths.len()).map(effect).collect(),
+            effects,
             next: 0,
             now: begin,
             times,
@@ -274,6 +281,11 @@ impl Pass for Forward<'_> {
             Mail::Ask { hub, taker } => self.ask(hub, taker, desk),
             Mail::Open { taker, times } => self.open(taker, &times, desk),
         }
+    }
+
+    fn touch(&self, thread: u32) {
+        let player = &self.players[(thread - self.first_thread) as usize];
+        player.tape.touch(player.next..player.next.saturating_add(STEPS_TOUCHED));
     }
 
     fn position(&mut self, thread: u32) -> u64 {

@@ -23,7 +23,7 @@ fn check_two_launches(lab: &Lab, launch: &str) {
         assert_eq!(report.of_ranks("host"), ["alpha", "beta"]);
         assert_eq!(report.calls("MPI_Allreduce"), 2);
         assert_eq!(report.messages(), [2, 8]);
-        assert!(report["clock_error_s"].is_null(), "nothing bounds the error of system clocks");
+        assert_within(number(&report["clock_error_s"]), 0.0..0.1);
         assert_eq!(lab.files(&format!("{folder}/nodes"), ".events").len(), 2);
     }
 }

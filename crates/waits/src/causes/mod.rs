@@ -5,6 +5,7 @@
 //! excess on each path bears a *direct* cost, and each of the late thread's own waits takes its part
 //! along, to be divided again as an *indirect* cost when the pass gets to it.
 
+mod blame;
 mod critical;
 mod interval;
 mod ledger;
@@ -12,18 +13,21 @@ mod ledger;
 pub use ledger::Spot;
 
 use crate::run::Run;
-use crate::step::{Flags, NONE, Step, StepId};
+use crate::step::{Flags, Step};
 use crate::sweep::{Desk, Pass, STEPS_TOUCHED, Status, sweep};
 use crate::thread::Thread;
+use blame::{Blame, Inbox};
 use interval::{Interval, Past};
 use ledger::Ledger;
 use parlens_analysis::PathId;
-use parlens_model::{Exchange, StackId};
+use parlens_model::Exchange;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
+
+/// A shard may be blamed far more often than it blames.
+const MOST_SPARE: usize = 1 << 16;
 
 /// What one thread has been charged with.
 #[derive(Serialize, Deserialize)]
@@ -35,28 +39,11 @@ pub struct Charges {
     pub victims: Vec<((PathId, PathId), u64)>,
 }
 
-/// What a waiting thread tells the one that it waited for.
-#[derive(Default, Serialize, Deserialize)]
-struct Blame {
-    hub: StepId,
-    waiter: u32,
-    call: PathId,
-    is_critical: bool,
-    /// The wait, and the later waits that it led to.
-    costs: [f64; 2],
-    since: u64,
-    times: Vec<(PathId, u64)>,
-    samples: Vec<(PathId, StackId, u64)>,
-}
-
 struct Follower<'a> {
     past: Past<'a>,
     /// The steps of the call that it has come back to. Its wait has been blamed unless this is empty.
     call: Range<u32>,
-    /// The giver that it is held up at, and how many must blame it.
-    awaits: (u32, u32),
-    /// By giver.
-    inboxes: FxHashMap<u32, Vec<Blame>>,
+    inbox: Inbox,
     /// Each wait from such a step on takes this multiple of its length along, as the bits of a float.
     multiples: BinaryHeap<(u32, u64)>,
     multiple: f64,
@@ -71,7 +58,7 @@ struct Backward<'a> {
     first_thread: u32,
     followers: Vec<Follower<'a>>,
 
-    spare_inboxes: Vec<Vec<Blame>>,
+    heard: Vec<Blame>,
     spare_blames: Vec<Blame>,
     interval: Interval,
     /// By path: a waiter's times, and the sum of the factors that the excess has been charged with.
@@ -91,8 +78,7 @@ pub fn follow(
     let followers = threads.iter().zip(run.own_threads()).map(|(thread, id)| Follower {
         past: Past::new(id, thread.tape.clone(), &thread.paths, thread.outline.begin),
         call: thread.tape.len()..thread.tape.len(),
-        awaits: (NONE, 0),
-        inboxes: FxHashMap::default(),
+        inbox: Inbox::default(),
         multiples: BinaryHeap::new(),
         multiple: 0.0,
         is_critical: id == last,
@@ -106,7 +92,7 @@ pub fn follow(
         first_thread: run.own_threads().start,
         followers: followers.collect(),
 
-        spare_inboxes: Vec::new(),
+        heard: Vec::new(),
         spare_blames: Vec::new(),
         interval: Interval::new(paths),
         waiter_times: vec![0; paths],
@@ -176,15 +162,9 @@ impl Pass for Backward<'_> {
 
     #[inline(always)]
     fn receive(&mut self, blame: Blame, desk: &mut Desk<Blame>) {
-        let hub = blame.hub;
-        let follower = &mut self.followers[(hub.thread - self.first_thread) as usize];
-        let inbox = follower
-            .inboxes
-            .entry(hub.step)
-            .or_insert_with(|| self.spare_inboxes.pop().unwrap_or_default());
-        inbox.push(blame);
-        if follower.awaits == (hub.step, inbox.len() as u32) {
-            desk.wake(hub.thread);
+        let thread = blame.hub.thread;
+        if self.followers[(thread - self.first_thread) as usize].inbox.add(blame) {
+            desk.wake(thread);
         }
     }
 
@@ -200,7 +180,7 @@ impl Pass for Backward<'_> {
 
     fn release(&mut self, thread: u32) {
         let follower = &mut self.followers[(thread - self.first_thread) as usize];
-        follower.awaits.1 = 0;
+        follower.inbox.give_up();
     }
 }
 
@@ -249,19 +229,13 @@ impl Backward<'_> {
     fn answer(&mut self, local: usize) -> bool {
         while !self.followers[local].call.is_empty() {
             let follower = &mut self.followers[local];
-            let hub = StepId { thread: follower.past.id, step: follower.call.end - 1 };
-            let step = follower.past.tape.get(hub.step);
+            let position = follower.call.end - 1;
+            let step = follower.past.tape.get(position);
             if step.has(Flags::HUB) && step.gate().waiters > 0 {
-                if follower.awaits.0 != hub.step {
-                    follower.awaits = (hub.step, step.gate().waiters);
+                if !follower.inbox.take(position, step.gate().waiters, &mut self.heard) {
+                    return false;
                 }
-                let mut blames = match follower.inboxes.entry(hub.step) {
-                    Entry::Occupied(inbox) if inbox.get().len() >= follower.awaits.1 as usize => {
-                        inbox.remove()
-                    }
-                    _ if follower.awaits.1 == 0 => Vec::new(),
-                    _ => return false,
-                };
+                let mut blames = std::mem::take(&mut self.heard);
                 follower.is_critical |= blames.iter().any(|blame| blame.is_critical);
                 blames.sort_unstable_by_key(|blame| {
                     (blame.costs == [0.0; 2], blame.since, blame.waiter)
@@ -271,7 +245,8 @@ impl Backward<'_> {
                     .chunk_by(|one, other| one.since == other.since)
                     .for_each(|alike| self.charge(local, alike));
                 self.spare_blames.append(&mut blames);
-                self.spare_inboxes.push(blames);
+                self.spare_blames.truncate(MOST_SPARE);
+                self.heard = blames;
             }
             self.followers[local].call.end -= 1;
         }

@@ -1,6 +1,6 @@
 //! Problems in how MPI is called: blocking on a partner, floods of small messages, and polling.
 
-use super::{Candidate, Problem, least_saving};
+use super::{Candidate, Problem, least_cost};
 use crate::WaitKind;
 use crate::causes::Spot;
 use crate::extract::{SMALL_MESSAGE, is_poll};
@@ -34,11 +34,11 @@ pub fn late_partners<'a>(
     });
     let mut waits = Vec::from_iter(sum_by(exchange, own));
     waits.sort_by_key(|&(_, time)| Reverse(time));
-    let mut paths = Vec::new();
+    let (mut paths, least) = (Vec::new(), least_cost(run));
     waits.retain(|&((path, _), time)| {
         let is_new = paths.len() < LATE_PARTNERS && !paths.contains(&path);
         paths.push(path);
-        is_new && time as f64 >= least_saving(run)
+        is_new && time as f64 >= least
     });
     let candidate = |((path, kind), time): ((PathId, WaitKind), u64)| {
         let scenario = move |_, thread: &Thread, activity: Activity| Change {

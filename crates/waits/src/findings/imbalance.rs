@@ -5,7 +5,7 @@
 //! them all alike, wherever it is put.
 
 use super::table::{Function, Table};
-use super::{Candidate, Problem, least_saving, ranks_of};
+use super::{Candidate, Problem, least_cost, ranks_of};
 use crate::replay::{Change, SCENARIOS};
 use crate::run::Run;
 use crate::step::Activity;
@@ -81,7 +81,7 @@ pub fn functions<'a>(run: &'a Run, table: &Table, slow: Option<&Candidate>) -> V
         let group: Vec<&Function>;
         (group, rest) = rest.into_iter().partition(goes_with);
         let cost = group.iter().map(|function| function.cost as f64).sum::<f64>();
-        if cost >= least_saving(run) && runners.len() > 1 {
+        if cost >= least_cost(run) && runners.len() > 1 {
             candidates.push(candidate(
                 run,
                 &group,

@@ -126,6 +126,13 @@ fn least_saving(run: &Run) -> f64 {
         .max(LEAST_SAVING)
 }
 
+/// Every rank gains what a fix saves, so it must do away with waiting on all. Its causes may not
+/// have been charged with all of that.
+fn least_cost(run: &Run) -> f64 {
+    const CHARGED: f64 = 0.1;
+    least_saving(run) * (CHARGED * run.compared().count() as f64).max(1.0)
+}
+
 pub fn in_calls<'a>(
     run: &'a Run,
     threads: &[Thread],

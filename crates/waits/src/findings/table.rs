@@ -1,6 +1,6 @@
 //! Each thread's time in the functions that take longest, or cause the most waiting.
 
-use super::least_saving;
+use super::least_cost;
 use crate::causes::{Charges, Spot};
 use crate::run::Run;
 use crate::shards::{share, sum_by};
@@ -63,7 +63,7 @@ impl Table {
         };
         let mut chosen = top(&totals, LONGEST);
         let is_missing =
-            |path: &PathId| !chosen.contains(path) && costs[path] as f64 > least_saving(run);
+            |path: &PathId| !chosen.contains(path) && costs[path] as f64 > least_cost(run);
         let costliest: Vec<_> = top(&costs, COSTLIEST).into_iter().filter(is_missing).collect();
         chosen.extend(costliest);
         let row = |times: &BTreeMap<PathId, u64>| {

@@ -84,8 +84,6 @@ struct Player<'a> {
     finished: Option<Times>,
 
     meter: UsageMeter,
-    /// Those that it is the hub of.
-    gates: Gates,
 }
 
 #[derive(Clone, Copy)]
@@ -101,6 +99,7 @@ struct Call {
 struct Forward<'a> {
     first_thread: u32,
     players: Vec<Player<'a>>,
+    gates: Gates,
 }
 
 /// Takes up to [`SCENARIOS`].
@@ -117,7 +116,11 @@ pub fn replay(
     let effects: Vec<_> = own().map(|(thread, id)| effects(run, thread, id, scenarios)).collect();
     let player = |((thread, id), effects)| Player::new(run, thread, id, effects, &period);
     let players = own().zip(effects).map(player).collect();
-    let mut pass = Forward { first_thread: run.own_threads().start, players };
+    let mut pass = Forward {
+        first_thread: run.own_threads().start,
+        players,
+        gates: Gates::new(run.own_threads()),
+    };
     sweep(run, &mut pass, horizons, exchange);
     let finishers = pass.players.iter().filter(|player| player.finish.is_some());
     let own =
@@ -182,7 +185,7 @@ impl<'a> Player<'a> {
                 .filter(|it| it.1 == id && run.layout.is_compared(process))
                 .map(|it| it.0),
             finished: None,
-            gates: Gates::default(),
+
             meter: UsageMeter::new(period, start..finish.map_or(0, |it| it.0)),
         }
     }
@@ -286,6 +289,9 @@ impl Pass for Forward<'_> {
     fn touch(&self, thread: u32) {
         let player = &self.players[(thread - self.first_thread) as usize];
         player.tape.touch(player.next..player.next.saturating_add(STEPS_TOUCHED));
+        std::hint::black_box(
+            player.effects.iter().take(STEPS_TOUCHED as usize).fold(0, |all, it| all | it.free),
+        );
     }
 
     fn position(&mut self, thread: u32) -> u64 {

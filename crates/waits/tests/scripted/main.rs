@@ -1,0 +1,8 @@
+//! Analyses traces that are written out by hand or simulated, in which every time is known.
+
+mod findings;
+mod invariants;
+mod script;
+mod simulation;
+mod threads;
+mod wait_states;

@@ -119,9 +119,9 @@ impl<'a> Profile<'a> {
     }
 
     /// Each selected process must be added, in order.
-    pub fn add(&mut self, process: &'a Process, tally: ProcessTally) {
+    pub fn add(&mut self, process: &'a Process, tally: ProcessTally, selection: &Selection) {
         self.add_process(process, tally.locations, process.job.is_some() || !self.has_mpi);
-        self.gpus.extend(gpu_uses(self.tree.definitions, process.rank, tally.gpus));
+        self.gpus.extend(gpu_uses(self.tree.definitions, process, selection, tally.gpus));
     }
 
     pub fn finish(self, selection: &Selection) -> Self {

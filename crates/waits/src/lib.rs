@@ -199,7 +199,7 @@ fn collect<'a>(
         (Profile::new(trace.definitions(), selection), exchange.position() == 0);
     let mut add = |(process, tally): (u32, ProcessTally)| {
         inspect(process, &tally);
-        profile.add(&trace.definitions().processes[process as usize], tally);
+        profile.add(&trace.definitions().processes[process as usize], tally, selection);
     };
     if is_first {
         own.by_ref().for_each(&mut add);

@@ -82,7 +82,11 @@ fn epochs_wait_for_posts_and_for_completions() {
     let mut script = Script::new(2, 1);
     let windows = [0, 1].map(|rank| script.world(rank));
     let epoch = |rank: usize, call| {
-        [parlens_model::Interaction::Epoch { window: windows[rank], call, peer: Peer::Member(1 - rank as u32) }]
+        [parlens_model::Interaction::Epoch {
+            window: windows[rank],
+            call,
+            peer: Peer::Member(1 - rank as u32),
+        }]
     };
     script.work(0, "before_post", 40);
     script.call(0, "MPI_Win_post", 41, &epoch(0, Epoch::Post));

@@ -18,9 +18,13 @@ impl Cursor<'_> {
             return self.meet_job(shared, frame, time, true);
         }
         let is_blind_probe = purpose == Purpose::Probe && !frame.facts.has_arguments;
-        let is_trivial =
-            |it: &Interaction| matches!(it, Interaction::Pending(_) | Interaction::Access { .. });
-        if held.iter().all(is_trivial) && !is_blind_probe {
+        let is_trivial = |it: &Interaction| match it {
+            Interaction::Access { .. } => !shared.links.epochs.are_open(),
+            _ => matches!(it, Interaction::Pending(_)),
+        };
+        let may_wait =
+            is_blind_probe || purpose == Purpose::Flush && shared.links.epochs.are_open();
+        if held.iter().all(is_trivial) && !may_wait {
             let (timeline, inside) = (&mut shared.links.timelines[self.thread], time - self.now);
             if purpose.is_poll() {
                 timeline.polls(self.now, 1, inside, 0);

@@ -15,6 +15,7 @@ pub enum Purpose {
     Init,
     Finalize,
     Abort,
+    Flush,
     /// It returns only once its sends are complete.
     BlockingSend,
     Test,
@@ -66,6 +67,7 @@ fn mpi_purpose(name: &str) -> Purpose {
         "Send" | "Ssend" | "Wait" | "Waitall" | "Waitany" | "Waitsome" => Purpose::BlockingSend,
         "Test" | "Testall" | "Testany" | "Testsome" | "Win_test" | "Parrived" => Purpose::Test,
         name if name.starts_with("Request_get_status") => Purpose::Test,
+        name if name.starts_with("Win_flush") => Purpose::Flush,
         "Probe" | "Mprobe" => Purpose::Probe,
         "Iprobe" | "Improbe" => Purpose::PollingProbe,
         _ => Purpose::Mpi,

@@ -2,7 +2,7 @@
 //!
 //! MPI may take a lock in any call from `MPI_Win_lock` to `MPI_Win_unlock`, so only the ends of
 //! epochs say in which order it was held. An epoch waited if the last one to conflict with it began
-//! to unlock while it was in either call.
+//! to unlock while it was in one of its calls.
 
 use super::offers::{End, Offer};
 use super::verdicts::{Need, Verdicts};

@@ -122,6 +122,20 @@ fn a_windows_lock_is_waited_for_unless_both_share_it() {
     }
 }
 
+#[test]
+fn a_lock_that_is_taken_late_is_waited_for_in_the_flush() {
+    let mut script = Script::new(2, 1);
+    for (rank, flushed, unlocked) in [(0, 3, 100), (1, 101, 103)] {
+        let (window, target) = (script.world(rank), Peer::Rank(Rank(0)));
+        script.call(rank, "MPI_Win_lock", 1, &[WindowLock { window, target, is_exclusive: true }]);
+        script.call(rank, "MPI_Put", 2, &[Access { window, target, bytes: 8 }]);
+        script.call(rank, "MPI_Win_flush", flushed, &[]);
+        script.work(rank, "holding", unlocked - flushed);
+        script.call(rank, "MPI_Win_unlock", unlocked + 1, &[WindowUnlock { window, target }]);
+    }
+    assert_eq!(waits(&script.waiting()), [(1, "MPI_Win_flush", WaitKind::WindowLock, 98)]);
+}
+
 /// Rank 0 is 100 µs late with a token that goes to rank 1 and then to rank 2.
 fn chain() -> Script {
     let mut script = Script::new(3, 1);

@@ -178,7 +178,9 @@ impl Experiment {
         let (offset, header) = &node.chunks_of(stream.thread)[position];
         let body = record::body(node.bytes(), *offset)?;
         DECOMPRESSOR.with_borrow_mut(|decompressor| {
-            decompressor.decompress(header, body)?.decode(&self.meaning(stream), block)
+            let columns = decompressor.decompress(header, body);
+            node.release(*offset, header.record_bytes());
+            columns?.decode(&self.meaning(stream), block)
         })
     }
 }

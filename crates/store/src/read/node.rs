@@ -8,7 +8,7 @@ use crate::folder::NODES;
 use crate::record::{self, Entry, kind};
 use crate::symbols::Module;
 use crate::totals::Totals;
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 use parlens_model::gpu::{Device, KernelCounter};
 use parlens_model::{Class, Ending, Nanos};
 use std::collections::BTreeMap;
@@ -186,6 +186,18 @@ impl Node {
 
     pub fn bytes(&self) -> &[u8] {
         self.file.as_deref().unwrap_or_default()
+    }
+
+    /// Mapped pages count as resident memory, and touching one may map a huge page's worth.
+    pub fn release(&self, offset: usize, len: usize) {
+        const HUGE_PAGE: usize = 2 << 20;
+        let Some(file) = &self.file else { return };
+        let start = offset - offset % HUGE_PAGE;
+        let end = file.len().min((offset + len).next_multiple_of(HUGE_PAGE));
+        // SAFETY: the mapping is shared and read-only, so the pages come back as they were.
+        let _ = unsafe {
+            file.unchecked_advise_range(UncheckedAdvice::DontNeed, start, end.saturating_sub(start))
+        };
     }
 
     pub fn chunks_of(&self, thread: u32) -> &[Entry] {

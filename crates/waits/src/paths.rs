@@ -70,6 +70,10 @@ impl<'a> Paths<'a> {
         paths
     }
 
+    pub fn has_samples(&self) -> bool {
+        !self.places.is_empty()
+    }
+
     /// Where a sample leads that was taken in `context`'s own time.
     pub fn place(&self, context: PathId, stack: StackId) -> Place<'a> {
         self.places.get(&(context, stack)).copied().unwrap_or(Place { path: context, source: None })

@@ -76,7 +76,9 @@ pub fn process<'a>(input: &Input, spill: &'a Spill, position: u32) -> Extract<'a
 
     let mut turns: BinaryHeap<_> = (0..cursors.len()).map(|local| Reverse((0, local))).collect();
     while let Some(Reverse((_, local))) = turns.pop() {
-        let limit = turns.peek().map_or(u64::MAX, |Reverse((time, _))| *time);
+        // At one time, the earlier thread goes first.
+        let limit =
+            turns.peek().map_or(u64::MAX, |&Reverse((time, next))| time - u64::from(next < local));
         turns.extend(cursors[local].advance(&mut shared, limit).map(|time| Reverse((time, local))));
         if local == 0 && cursors[0].has_begun {
             shared.begin = cursors[0].outline.begin;

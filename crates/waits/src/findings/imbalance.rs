@@ -12,6 +12,7 @@ use crate::step::Activity;
 use crate::thread::Thread;
 use parlens_analysis::PathId;
 use parlens_model::Nanos;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A time is uneven if its greatest is this many times its mean.
 const UNEVEN: f64 = 1.08;
@@ -48,7 +49,7 @@ impl Shape {
     }
 
     /// One change to how the work is divided would even out both.
-    fn goes_with(&self, leader: &Self) -> bool {
+    fn goes_with(&self, leader: &Self, has_its_name: bool) -> bool {
         let product = |one: &Self, other: &Self| -> f64 {
             one.times
                 .iter()
@@ -62,13 +63,14 @@ impl Shape {
         self.is_uneven()
             && leader.is_uneven()
             && is_alike
-            && (is_minor || self.is_shared_by_all() && leader.is_shared_by_all())
+            && (has_its_name || is_minor || self.is_shared_by_all() && leader.is_shared_by_all())
     }
 }
 
 /// Leaves out what `slow` explains.
 pub fn functions<'a>(run: &'a Run, table: &Table, slow: Option<&Candidate>) -> Vec<Candidate<'a>> {
     let (mut rest, mut candidates) = (Vec::from_iter(&table.functions), Vec::new());
+    let name = |path| run.paths.tree[path].name;
     while !rest.is_empty() && candidates.len() < SCENARIOS - 2 {
         let runners = table.runners(rest[0]);
         let shape = |function: &Function| Shape::of(function.times_of(runners));
@@ -76,19 +78,13 @@ pub fn functions<'a>(run: &'a Run, table: &Table, slow: Option<&Candidate>) -> V
         let goes_with = |function: &&Function| {
             function.path == leader
                 || table.runners(function).len() == runners.len()
-                    && shape(function).goes_with(&first)
+                    && shape(function).goes_with(&first, name(function.path) == name(leader))
         };
         let group: Vec<&Function>;
         (group, rest) = rest.into_iter().partition(goes_with);
         let cost = group.iter().map(|function| function.cost as f64).sum::<f64>();
         if cost >= least_cost(run) && runners.len() > 1 {
-            candidates.push(candidate(
-                run,
-                &group,
-                runners,
-                cost,
-                runners.len() > table.mains.len(),
-            ));
+            candidates.push(candidate(run, table, &group, cost));
         }
     }
     candidates.retain(|candidate| match (&candidate.problem, slow.map(|slow| &slow.problem)) {
@@ -100,13 +96,9 @@ pub fn functions<'a>(run: &'a Run, table: &Table, slow: Option<&Candidate>) -> V
     candidates
 }
 
-fn candidate<'a>(
-    run: &'a Run,
-    group: &[&Function],
-    runners: &[u32],
-    cost: f64,
-    is_between_threads: bool,
-) -> Candidate<'a> {
+fn candidate<'a>(run: &'a Run, table: &Table, group: &[&Function], cost: f64) -> Candidate<'a> {
+    let runners = table.runners(group[0]);
+    let is_between_threads = runners.len() > table.mains.len();
     let time =
         |&thread: &u32| group.iter().map(|function| function.times[thread as usize] as f64).sum();
     let shape = Shape::of(runners.iter().map(time).collect());
@@ -133,22 +125,31 @@ fn candidate<'a>(
     let is_steady = shape.is_uneven()
         && shape.is_shared_by_all()
         && (most - mean) * runners.len() as f64 > cost / 2.0;
-    let (runners, key) = (runners.to_vec(), (paths.clone(), is_steady));
+    let costs: BTreeMap<PathId, u64> =
+        table.functions.iter().map(|it| (it.path, it.cost)).collect();
+    let depends_on_costs = !is_steady && run.paths.has_samples();
+    let key = (paths.clone(), is_steady, if depends_on_costs { cost as u64 } else { 0 });
+    let runners = runners.to_vec();
     let scenario = move |id, thread: &Thread, activity: Activity| {
-        let Ok(position) = runners.binary_search(&id) else { return Change::NONE };
         let share = share_of(run, thread, activity, &paths);
-        let spent = thread.spent[activity.index()];
+        let Some(position) = runners.binary_search(&id).ok().filter(|_| share > 0.0) else {
+            return Change::NONE;
+        };
         if is_steady {
-            Change::by(1.0 - share + share * mean / shape.times[position])
-        } else if share > 0.0 {
-            // Samples cannot say which pieces it was in, but it is what made some longer than others.
-            Change {
-                added: (1.0 - share) * spent.time as f64 / spent.pieces.max(1) as f64,
-                ..Change::by(0.0)
-            }
-        } else {
-            Change::NONE
+            return Change::by(1.0 - share + share * mean / shape.times[position]);
         }
+        // Samples cannot say which pieces it was in. It made some longer than others, in the same
+        // measure as it caused waiting.
+        let present =
+            BTreeSet::from_iter(run.paths.functions(thread, activity).map(|(path, _)| path));
+        let cost = |is_own: bool| -> f64 {
+            let present = present.iter().filter(|path| paths.contains(path) == is_own);
+            present.filter_map(|path| costs.get(path)).map(|&cost| cost as f64).sum()
+        };
+        let (factor, spent) =
+            (cost(false) / (cost(false) + cost(true)).max(1.0), thread.spent[activity.index()]);
+        let piece = spent.time as f64 / spent.pieces.max(1) as f64;
+        Change { added: (1.0 - share - factor) * piece, ..Change::by(factor) }
     };
     Candidate {
         waited_in: group[0].waited_in,

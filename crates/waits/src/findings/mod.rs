@@ -23,6 +23,8 @@ use table::Table;
 const LEAST_PART_OF_PERIOD: f64 = 0.04;
 const LEAST_PART_OF_WALL: f64 = 0.01;
 const LEAST_SAVING: f64 = 5e6;
+/// A machine's jitter looks like ranks that are late by turns, so those must save this much more.
+const NOISE_FACTOR: f64 = 2.5;
 
 pub struct Finding<'a> {
     pub saves: Nanos,
@@ -86,7 +88,7 @@ pub struct Candidate<'a> {
     /// Work that the scenario takes away, and that every rank then does its part of.
     added: f64,
     /// Tells its scenario from others for the same kind of problem.
-    key: (Vec<PathId>, bool),
+    key: (Vec<PathId>, bool, u64),
 }
 
 impl<'a> Candidate<'a> {
@@ -103,12 +105,16 @@ impl<'a> Candidate<'a> {
     pub fn judge<'b>(self, run: &Run<'b, '_>, gain: f64) -> Option<Finding<'b>> {
         let (saves, place) = (gain - self.added, self.spot.map(|spot| spot.place(&run.paths)));
         let seen = |path| run.paths.tree.seen_lines.get(&path).copied();
-        (saves >= least_saving(run)).then(|| Finding {
-            saves: Nanos(saves as u64),
-            problem: self.problem,
-            path: place.map(|place| place.path),
-            source: place.and_then(|place| place.source.or(seen(place.path))),
-            waited_in: self.waited_in,
+        let may_be_noise =
+            matches!(self.problem, Problem::TakingTurns { .. } | Problem::LatePartner { .. });
+        (saves >= least_saving(run) * if may_be_noise { NOISE_FACTOR } else { 1.0 }).then(|| {
+            Finding {
+                saves: Nanos(saves as u64),
+                problem: self.problem,
+                path: place.map(|place| place.path),
+                source: place.and_then(|place| place.source.or(seen(place.path))),
+                waited_in: self.waited_in,
+            }
         })
     }
 }

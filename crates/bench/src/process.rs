@@ -40,6 +40,7 @@ pub struct Finished {
     pub launched_unix_s: f64,
     pub wall_s: f64,
     pub stdout: String,
+    pub stderr: String,
 }
 
 impl Finished {
@@ -61,7 +62,7 @@ pub fn run(command: &mut Command) -> Result<Finished> {
     let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
     let wall_s = launched.elapsed().as_secs_f64();
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
-    let stderr = String::from_utf8_lossy(&output.stderr);
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     ensure!(output.status.success(), "{command:?} ended with {}\n{stderr}", output.status);
-    Ok(Finished { launched_unix_s, wall_s, stdout })
+    Ok(Finished { launched_unix_s, wall_s, stdout, stderr })
 }

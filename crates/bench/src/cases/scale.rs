@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::analysis::Analysis;
 use crate::figures::folder_bytes;
 use crate::process::CommandLine;
 use crate::rig::Rig;
 use crate::table::{Row, Unit};
-use crate::{mpi, traces};
+use crate::{installed, mpi, traces};
 
 pub const RANKS: u32 = 16_384;
 pub const EVENTS: u64 = 100_000_000;
@@ -40,16 +40,18 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-/// A shell's count of bytes read takes in that of its finished children.
 fn most_bytes_read(rig: &Rig, archive: &Path) -> Result<f64> {
-    let script = r#""$@" >shared.$OMPI_COMM_WORLD_RANK && grep rchar /proc/$$/io"#;
+    let compiler = CommandLine::new(installed::program("gcc", "gcc")?).args(["-shared", "-fPIC"]);
+    rig.compile(compiler, include_str!("../../workloads/count_reads.c"))?;
     let counted =
-        CommandLine::new("sh").args(["-c", script, "sh"]).around(&rig.parlens.report(archive));
+        CommandLine::new("env").arg("LD_PRELOAD=./scale").around(&rig.parlens.report(archive));
     let run = rig.run(2, &mpi::launcher(PROCESSES)?.around(&counted))?;
-    let shared: serde_json::Value = serde_json::from_slice(&std::fs::read(rig.path("shared.0"))?)?;
+    let shared: serde_json::Value = serde_json::from_str(&run.stdout)?;
     ensure!(
         shared == Analysis::of(rig, archive)?.report,
         "{PROCESSES} processes give another report"
     );
-    Ok(run.numbers_after("rchar:").fold(0.0, f64::max))
+    let counts =
+        run.stderr.lines().filter_map(|line| line.strip_prefix("bytes_read=")?.parse().ok());
+    counts.reduce(f64::max).context("no reads were counted")
 }

@@ -71,7 +71,8 @@ fn definitions(run: &Run, node: u32, ranks: Range<u32>) -> Vec<Definition> {
                 CalleeEntry::Mpi { function: id }
             }
             None => {
-                CalleeEntry::Named { name: name.into(), class: Class::Function, launch: Vec::new() }
+                all.push(Definition::Name { id, text: name.into() });
+                CalleeEntry::Named { name: id, class: Class::Function, launch: Vec::new() }
             }
         };
         all.push(Definition::Site { id, callee, stack: 0 });

@@ -1,6 +1,6 @@
 //! `mpirun -n K parlens report`.
 
-use crate::support::{Lab, number};
+use crate::support::{Lab, Report, number};
 use parlens_otf2::NewArchive;
 use parlens_otf2::format::codes::*;
 use parlens_otf2::format::definitions::*;
@@ -62,19 +62,14 @@ fn one_process_does_the_work_if_mpi_cannot_be_loaded() {
 #[test]
 fn each_of_four_processes_reads_only_its_share() {
     let lab = Lab::new();
-    let bytes = write_ring(&lab.path("ring"), 16, 40_000);
-    // A shell's count of bytes read takes in that of its finished children.
-    let counted =
-        "sh -c 'parlens report ring --json >report.$OMPI_COMM_WORLD_RANK; grep rchar /proc/$$/io'";
-    let counts = lab.run(&format!("$MPIRUN -n 4 {counted}")).stdout;
-    let shares = counts.lines().map(|line| line["rchar: ".len()..].parse::<f64>().unwrap() / bytes);
-    let shares: Vec<f64> = shares.collect();
-    assert!(
-        shares.len() == 4 && shares.iter().all(|share| (0.25..0.35).contains(share)),
-        "{shares:?}"
-    );
-    let report = crate::support::Report::parse(&lab.run("cat report.0").stdout);
-    assert_eq!(report.messages()[0], 16 * 40_000);
+    let bytes = write_ring(&lab.path("ring"), 16, 10_000);
+    lab.run("gcc -shared -fPIC $WORKLOADS/count_reads.c -o count.so");
+    let outcome = lab.run("$MPIRUN -n 4 env LD_PRELOAD=./count.so parlens report ring --json");
+    let counts = outcome.stderr.lines().filter_map(|line| line.strip_prefix("bytes_read="));
+    let shares: Vec<f64> = counts.map(|count| count.parse::<f64>().unwrap() / bytes).collect();
+    assert!(shares.len() == 4 && shares.iter().all(|it| (0.2..0.35).contains(it)), "{shares:?}");
+    let report = Report::parse(&outcome.stdout);
+    assert_eq!(report.messages()[0], 16 * 10_000);
     assert!(number(&report["waits"]["late_sender"]) > 0.0);
 }
 

@@ -78,7 +78,7 @@ pub fn analyse<'a>(
     let has_events = |&location: &LocationId| {
         trace.totals(location).is_none() || !trace.blocks(location).is_empty()
     };
-    if !can_wait || layout.locations.is_empty() || !layout.locations.iter().all(has_events) {
+    if !can_wait || !layout.locations.iter().any(has_events) {
         let profile = profile_alone(trace, selection, &layout, exchange, progress)?;
         let is_one_thread = !can_wait && profile.locations == 1;
         return Some(Analysis {
@@ -112,6 +112,8 @@ pub fn analyse<'a>(
         outlines: share(exchange, own.threads.iter().map(|thread| thread.outline).collect()),
         progress,
         spill: &spill,
+        window: (!selection.is_whole_run())
+            .then_some([selection.window.start.0, selection.window.end.0]),
     };
     let outcome = passes::all(run, &mut own, selection, exchange);
 
@@ -155,6 +157,11 @@ fn complete<'a>(profile: &mut Profile, outcome: Outcome<'a>) -> Waiting<'a> {
     if profile.totals_from.is_some() {
         profile.warnings.push("Waiting is only known for as long as events were kept.".into());
         profile.efficiency = efficiency;
+    }
+    if profile.tree.definitions.lost_events > 0 {
+        profile.warnings.push(
+            "After lost events, calls may be matched wrongly, and their waits be wrong.".into(),
+        );
     }
     profile.warnings.extend(outcome.warnings);
     outcome.waiting

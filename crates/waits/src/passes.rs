@@ -54,10 +54,10 @@ pub fn all<'a>(
     check_spill()?;
     let (Share { threads, scopes, stuck }, layout) = (own, run.layout);
     let alignment = clocks::align(&mut run, threads, scopes, exchange);
-    if !selection.is_whole_run() {
-        clocks::retime(&mut run, threads, |_, time| {
-            time.clamp(selection.window.start.0, selection.window.end.0)
-        });
+    if let Some([start, end]) = run.window {
+        let outlines =
+            run.outlines.iter_mut().chain(threads.iter_mut().map(|thread| &mut thread.outline));
+        outlines.for_each(|outline| outline.retime(|time| time.clamp(start, end)));
     }
     let matched = matching::pass(&run, threads, scopes, Aim::Match, exchange);
     threads.par_iter_mut().for_each(|thread| thread.tape.seal());

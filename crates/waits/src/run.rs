@@ -18,6 +18,8 @@ pub struct Run<'a, 'b> {
     pub outlines: Vec<Outline>,
     pub progress: Progress<'b>,
     pub spill: &'b Spill,
+    /// Matching moves the steps outside it to its edges.
+    pub window: Option<[u64; 2]>,
 }
 
 impl Run<'_, '_> {

@@ -10,7 +10,6 @@ mod network;
 mod retime;
 
 pub use bounds::Bounds;
-pub use retime::retime;
 
 use crate::matching::{self, Aim};
 use crate::run::Run;
@@ -20,7 +19,7 @@ use fit::Line;
 use network::Network;
 use parlens_model::Exchange;
 use rayon::prelude::*;
-use retime::repair;
+use retime::{repair, retime};
 use rustc_hash::FxHashMap;
 
 const REPAIR_ROUNDS: usize = 4;

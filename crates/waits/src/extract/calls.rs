@@ -124,7 +124,10 @@ impl Cursor<'_> {
             self.idle_until_the_end(shared, process_end);
             return None;
         }
-        let is_ended = shared.process.ending == Ending::Exited || self.is_cut;
+        let location =
+            shared.input.layout.locations[shared.links.next_id_of(self.thread).thread as usize];
+        let goes_on = self.is_cut || shared.input.trace.totals(location).is_some();
+        let is_ended = shared.process.ending == Ending::Exited || goes_on;
         let Some((frame, inputs)) = self.unfinished.take().filter(|_| !is_ended) else {
             self.spend(shared, Activity::within(self.top().node), end);
             shared.links.timelines[self.thread].flush(end);

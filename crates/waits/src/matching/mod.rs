@@ -117,7 +117,12 @@ fn deliver(run: &Run, crews: &mut [Crew], aim: Aim, exchange: &dyn Exchange) {
     crews.par_iter_mut().zip(replies).for_each(|(crew, replies): (_, Vec<Vec<Reply>>)| {
         replies.iter().flatten().for_each(|reply| crew.settler.apply(crew.threads, reply));
         if aim == Aim::Match {
-            crew.settler.settle(crew.threads, run.stride() * 8, &mut crew.verdicts);
+            crew.settler.settle(
+                crew.threads,
+                &crew.scanner.next,
+                run.stride() * 8,
+                &mut crew.verdicts,
+            );
         }
     });
 }

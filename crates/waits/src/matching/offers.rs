@@ -86,7 +86,7 @@ pub struct Scanner {
     members: Vec<Member>,
     first_thread: u32,
     /// By thread, the next step.
-    next: Vec<u32>,
+    pub next: Vec<u32>,
 }
 
 impl Scanner {
@@ -109,17 +109,21 @@ impl Scanner {
         }
     }
 
-    /// With `opens_gates`, each giver's address makes way for its gate.
+    /// In the pass that `is_final`, each giver's address makes way for its gate, and times are cut.
     #[inline(always)]
     pub fn scan(
         &mut self,
         run: &Run,
         threads: &mut [Thread],
         horizon: u64,
-        opens_gates: bool,
+        is_final: bool,
         mut offer: impl FnMut(Offer),
     ) {
-        let mut givers = Vec::new();
+        let (mut givers, window) = (Vec::new(), run.window.filter(|_| is_final));
+        let cut = |step: &Step| {
+            [step.enter, step.leave]
+                .map(|time| window.map_or(time, |[start, end]| time.clamp(start, end)))
+        };
         for member in &mut self.members {
             let (ids, horizon) =
                 (run.layout.threads_of(member.process), horizon.saturating_add(member.origin));
@@ -129,8 +133,10 @@ impl Scanner {
                 if taker.thread != NONE {
                     let call =
                         threads[(taker.thread - self.first_thread) as usize].tape.get(taker.step);
-                    made.taker = End { id: taker, enter: call.enter, leave: call.leave };
+                    let [enter, leave] = cut(call);
+                    made.taker = End { id: taker, enter, leave };
                 }
+                [made.giver.enter, made.giver.leave] = cut(step);
                 offer(made);
             };
             for thread in ids.clone() {
@@ -141,8 +147,12 @@ impl Scanner {
                     if step.enter > horizon {
                         break;
                     }
+                    if window.is_some() {
+                        let own = threads[local].tape.get_mut(next);
+                        [own.enter, own.leave] = cut(&step);
+                    }
                     if step.is_giver() {
-                        if opens_gates {
+                        if is_final {
                             let gate = Gate {
                                 hub: StepId::default(),
                                 waiters: 0,

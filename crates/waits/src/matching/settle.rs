@@ -75,11 +75,18 @@ impl Settler {
         step.set_gate(gate);
     }
 
-    /// Goes through about `most` steps of each thread, up to the first call with an open taker.
-    pub fn settle(&mut self, threads: &mut [Thread], most: usize, verdicts: &mut Verdicts) {
+    /// Goes through about `most` of each thread's `scanned` steps, up to the first call with an open taker.
+    pub fn settle(
+        &mut self,
+        threads: &mut [Thread],
+        scanned: &[u32],
+        most: usize,
+        verdicts: &mut Verdicts,
+    ) {
         for ((cursor, thread), id) in self.cursors.iter_mut().zip(threads).zip(self.first_thread..)
         {
-            let stop = thread.tape.len().min(cursor.call.saturating_add(most as u32));
+            let stop = scanned[(id - self.first_thread) as usize]
+                .min(cursor.call.saturating_add(most as u32));
             while cursor.call < stop {
                 let Some((end, has_takers)) = cursor.end_of_call(thread) else { break };
                 let waited = has_takers.then(|| cursor.settle(thread, id, end, verdicts)).flatten();

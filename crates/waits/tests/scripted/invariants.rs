@@ -2,6 +2,7 @@
 
 use crate::script::{MICROSECOND, Script, everything, microseconds, waits};
 use crate::simulation::{Simulation, programs};
+use parlens_analysis::Selection;
 use parlens_model::{Ending, EventKind, Nanos};
 use parlens_waits::{Analysis, WaitKind};
 use proptest::prelude::*;
@@ -55,6 +56,18 @@ proptest! {
         let charged = waiting.causes.iter().map(|it| it.direct() + it.indirect()).sum::<Nanos>().seconds();
         prop_assert!((0.9 * waited..=waited + 1e-6).contains(&charged), "{charged} of {waited}");
         prop_assert!(waiting.findings.iter().all(|finding| finding.saves < profile.wall()));
+    }
+
+    #[test]
+    fn the_waits_of_two_windows_add_up((ranks, actions) in programs(300), cut in any::<prop::sample::Index>()) {
+        let simulation = Simulation::of(ranks, &actions);
+        let cut = Nanos((1 + cut.index(simulation.script.now(0) as usize)) as u64 * MICROSECOND);
+        let mut sums = BTreeMap::new();
+        for window in [Nanos::ZERO..cut, cut..Nanos::MAX] {
+            let analysis = simulation.script.analyse_part(&Selection { window, ..everything() }, 1);
+            by_rank(&analysis).into_iter().for_each(|(key, time)| *sums.entry(key).or_default() += time);
+        }
+        prop_assert_eq!(sums, simulation.waits);
     }
 
     #[test]

@@ -46,7 +46,7 @@ use groups::Groups;
 use layout::Layout;
 use parlens_analysis::{LocationTally, ProcessTally, Profile, Selection};
 use parlens_model::{Exchange, LocationId, Nanos, Trace};
-use passes::{Outcome, Share};
+use passes::Outcome;
 use paths::Paths;
 use progress::Meter;
 use rayon::prelude::*;
@@ -87,42 +87,40 @@ pub fn analyse<'a>(
         });
     }
 
-    let (spill, processes) =
-        (Spill::new(layout.locations.len()), layout.processes_in(layout.own_crews()));
-    let meter = Meter::new(progress, "Reading", layout.threads_in(layout.own_crews()).len());
-    let input = Input { trace, selection, layout: &layout, sites: &sites, meter };
-    let (mut own, mut seen) =
-        (Share { threads: Vec::new(), scopes: Vec::new(), stuck: Vec::new() }, Vec::new());
-    for extract in processes
-        .clone()
-        .into_par_iter()
-        .map(|process| extract::process(&input, &spill, process))
-        .collect::<Vec<_>>()
-    {
-        let (threads, tallies): (Vec<_>, Vec<_>) = extract.threads.into_iter().unzip();
-        own.threads.extend(threads);
-        own.scopes.push(extract.scopes);
-        own.stuck.extend(extract.stuck);
-        seen.extend(tallies);
-    }
-    let run = Run {
-        layout: &layout,
-        groups: Groups::new(&layout, &own.scopes, exchange),
-        paths: Paths::new(definitions, &mut own.threads, exchange),
-        outlines: share(exchange, own.threads.iter().map(|thread| thread.outline).collect()),
-        progress,
-        spill: &spill,
-        window: (!selection.is_whole_run())
-            .then_some([selection.window.start.0, selection.window.end.0]),
-    };
-    let outcome = passes::all(run, &mut own, selection, exchange);
-
-    let mut threads =
-        own.threads.into_iter().zip(seen).map(|(thread, seen)| match selection.is_whole_run() {
-            true => LocationTally { tally: thread.tally, ..seen },
-            false => seen,
+    let spill = Spill::new(layout.locations.len());
+    let attempt = |has_clock_per_process| {
+        let meter = Meter::new(progress, "Reading", layout.threads_in(layout.own_crews()).len());
+        let input = Input { trace, selection, layout: &layout, sites: &sites, meter };
+        let (mut own, seen) = extract::share(&input, &spill);
+        let run = Run {
+            layout: &layout,
+            groups: Groups::new(&layout, &own.scopes, exchange),
+            paths: Paths::new(definitions, &mut own.threads, exchange),
+            outlines: share(exchange, own.threads.iter().map(|thread| thread.outline).collect()),
+            progress,
+            spill: &spill,
+            window: (!selection.is_whole_run())
+                .then_some([selection.window.start.0, selection.window.end.0]),
+            has_clock_per_process,
+        };
+        let outcome = passes::all(run, &mut own, selection, exchange);
+        let tallies = own.threads.into_iter().zip(seen).map(|(thread, seen)| {
+            match selection.is_whole_run() {
+                true => LocationTally { tally: thread.tally, ..seen },
+                false => seen,
+            }
         });
-    let tallies = processes.filter_map(|process| {
+        (outcome, tallies.collect::<Vec<_>>())
+    };
+    let (mut outcome, threads) = attempt(definitions.has_clock_per_process);
+    // The processes of one host may turn out not to share a clock.
+    if outcome.as_ref().is_ok_and(|it| it.violations > 0) && !definitions.has_clock_per_process {
+        let is_better = |other: &Outcome| other.violations + other.alignment.repaired == 0;
+        outcome = attempt(true).0.ok().filter(is_better).map_or(outcome, Ok);
+    }
+
+    let mut threads = threads.into_iter();
+    let tallies = layout.processes_in(layout.own_crews()).filter_map(|process| {
         let threads: Vec<_> = threads.by_ref().take(layout.threads_of(process).len()).collect();
         let tally =
             || ProcessTally::with(trace, &layout.processes[process as usize], selection, threads);

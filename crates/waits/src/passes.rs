@@ -3,6 +3,7 @@
 use crate::blocked::{self, Blocked, Stuck};
 use crate::causes::{self, Charges};
 use crate::clocks::{self, Alignment};
+use crate::extract::Share;
 use crate::findings::{self, Candidate, Finding};
 use crate::matching::{self, Aim, Unmatched};
 use crate::replay::{Replayed, SCENARIOS, replay};
@@ -18,18 +19,12 @@ use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-/// This shard's part of the run.
-pub struct Share<'a> {
-    pub threads: Vec<Thread<'a>>,
-    /// By process.
-    pub scopes: Vec<Vec<Scope>>,
-    pub stuck: Vec<Stuck>,
-}
-
 /// Only the first shard's is whole.
 pub struct Outcome<'a> {
     pub waiting: Waiting<'a>,
     pub alignment: Alignment,
+    /// How many calls still end well before their partners begin.
+    pub violations: u64,
     pub ideal: Nanos,
     /// Over the threads of all teams.
     pub over_threads: Option<Efficiency>,
@@ -98,7 +93,14 @@ pub fn all<'a>(
         clock_error: alignment.error.map(Nanos),
         tree: run.paths.tree,
     };
-    Ok(Outcome { waiting, alignment, ideal: Nanos(replayed.ideal), over_threads, warnings })
+    Ok(Outcome {
+        waiting,
+        alignment,
+        violations: matched.violations,
+        ideal: Nanos(replayed.ideal),
+        over_threads,
+        warnings,
+    })
 }
 
 /// The passes in which threads depend on each other.

@@ -20,6 +20,7 @@ pub struct Run<'a, 'b> {
     pub spill: &'b Spill,
     /// Matching moves the steps outside it to its edges.
     pub window: Option<[u64; 2]>,
+    pub has_clock_per_process: bool,
 }
 
 impl Run<'_, '_> {

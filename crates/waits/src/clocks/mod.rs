@@ -50,11 +50,11 @@ pub fn align(
     scopes: &[Vec<Scope>],
     exchange: &dyn Exchange,
 ) -> Alignment {
-    let (definitions, mut names) = (run.paths.tree.definitions, FxHashMap::default());
-    let clocks = definitions.processes.iter().enumerate().map(|(position, process)| {
+    let mut names = FxHashMap::default();
+    let clocks = run.layout.processes.iter().enumerate().map(|(position, process)| {
         let next = names.len() as u32;
         *names
-            .entry((&process.host, Some(position).filter(|_| definitions.has_clock_per_process)))
+            .entry((&process.host, Some(position).filter(|_| run.has_clock_per_process)))
             .or_insert(next)
     });
     let clocks: Vec<u32> = clocks.collect();

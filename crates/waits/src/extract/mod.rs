@@ -23,6 +23,7 @@ use links::Links;
 use parlens_analysis::{LocationTally, Selection};
 use parlens_model::{Nanos, Open, Process, Trace};
 use parlens_translate::Translator;
+use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use timeline::Timeline;
@@ -47,13 +48,29 @@ struct Shared<'a, 'spill> {
     begin: u64,
 }
 
-pub struct Extract<'a> {
-    pub threads: Vec<(Thread<'a>, LocationTally)>,
-    pub scopes: Vec<Scope>,
+/// Some processes' part of the run.
+#[derive(Default)]
+pub struct Share<'a> {
+    pub threads: Vec<Thread<'a>>,
+    /// By process.
+    pub scopes: Vec<Vec<Scope>>,
     pub stuck: Vec<Stuck>,
 }
 
-pub fn process<'a>(input: &Input, spill: &'a Spill, position: u32) -> Extract<'a> {
+/// Reads this shard's processes. Each thread's tally is of the window, if there is one.
+pub fn share<'a>(input: &Input, spill: &'a Spill) -> (Share<'a>, Vec<LocationTally>) {
+    let processes = input.layout.processes_in(input.layout.own_crews()).into_par_iter();
+    let (mut all, mut tallies) = (Share::default(), Vec::new());
+    for (one, seen) in processes.map(|it| process(input, spill, it)).collect::<Vec<_>>() {
+        all.threads.extend(one.threads);
+        all.scopes.extend(one.scopes);
+        all.stuck.extend(one.stuck);
+        tallies.extend(seen);
+    }
+    (all, tallies)
+}
+
+fn process<'a>(input: &Input, spill: &'a Spill, position: u32) -> (Share<'a>, Vec<LocationTally>) {
     let (threads, process) =
         (input.layout.threads_of(position), &input.layout.processes[position as usize]);
     let mut shared = Shared {
@@ -103,5 +120,6 @@ pub fn process<'a>(input: &Input, spill: &'a Spill, position: u32) -> Extract<'a
         };
         (thread, cursor.tallier.seen)
     });
-    Extract { threads: threads.collect(), scopes, stuck }
+    let (threads, tallies) = threads.unzip();
+    (Share { threads, scopes: vec![scopes], stuck }, tallies)
 }

@@ -1,7 +1,7 @@
 //! What holds for any program.
 
 use crate::script::{MICROSECOND, Script, everything, microseconds, waits};
-use crate::simulation::{Simulation, programs};
+use crate::simulation::{Action, Simulation, programs};
 use parlens_analysis::Selection;
 use parlens_model::{Ending, EventKind, Nanos};
 use parlens_waits::{Analysis, WaitKind};
@@ -126,4 +126,13 @@ fn a_clock_that_wanders_is_repaired() {
     skew(&mut script, 1, |time| 1e6 + 3e5 * (time / 1e9 * 4.0).sin());
     let warnings = script.analyse().profile.warnings.join(" ");
     assert!(warnings.contains("were moved") && !warnings.contains("cut short"), "{warnings}");
+}
+
+#[test]
+fn processes_of_one_host_whose_clocks_differ_are_aligned_too() {
+    let late = Action::Work { rank: 0, function: 0, time: 1000 };
+    let mut simulation = Simulation::of(2, &[late]);
+    skew(&mut simulation.script, 1, |_| 50e6);
+    simulation.script.definitions.processes[1].host.clear();
+    assert_eq!(by_rank(&simulation.script.analyse()), simulation.waits);
 }

@@ -33,6 +33,8 @@ pub struct Region<'a> {
 pub struct Times {
     pub compute: Nanos,
     pub mpi: Nanos,
+    /// The part of `mpi` in `MPI_Init` and `MPI_Finalize`.
+    pub mpi_setup: Nanos,
     pub blocked: Nanos,
     pub off_cpu: Nanos,
     pub threading: Nanos,
@@ -138,7 +140,9 @@ impl<'a> Profile<'a> {
         profile.efficiency = if profile.has_mpi {
             Efficiency::over_ranks(&ranks)
         } else {
+            // Threads that drive a GPU are meant to be idle.
             Efficiency::over_threads(&profile.threads, profile.wall())
+                .filter(|_| profile.gpus.is_empty())
         };
 
         profile.counters = kernel_counters(definitions, selection);
@@ -327,6 +331,9 @@ impl<'a> Profile<'a> {
                 Kind::GpuCall => &mut self.times.gpu_calls,
                 Kind::Kernel | Kind::Copy => &mut self.times.on_device,
             } += time;
+            if matches!(self.tree[path].name, "MPI_Init" | "MPI_Init_thread" | "MPI_Finalize") {
+                self.times.mpi_setup += time;
+            }
             if let Some(source) = share.place.source {
                 *self.lines.entry((path, source)).or_default() += time;
             }

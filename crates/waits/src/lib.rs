@@ -150,7 +150,7 @@ pub fn analyse<'a>(
 /// Adds to the profile what only the analysis of waiting can tell.
 fn complete<'a>(profile: &mut Profile, outcome: Outcome<'a>) -> Waiting<'a> {
     let of_ranks = profile.efficiency.filter(|efficiency| efficiency.is_over_ranks);
-    let efficiency = of_ranks.or(outcome.over_threads).or(profile.efficiency);
+    let efficiency = of_ranks.or(profile.efficiency.map(|it| outcome.over_threads.unwrap_or(it)));
     profile.efficiency = efficiency.map(|efficiency| efficiency.with_ideal(outcome.ideal));
     if profile.totals_from.is_some() {
         profile.warnings.push("Waiting is only known for as long as events were kept.".into());

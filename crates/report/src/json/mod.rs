@@ -39,6 +39,7 @@ struct Report<'a> {
 struct Time {
     compute_s: f64,
     mpi_s: f64,
+    mpi_setup_s: f64,
     blocked_s: f64,
     off_cpu_s: f64,
     threading_s: f64,
@@ -148,6 +149,7 @@ pub fn write(out: &mut dyn Write, analysis: &Analysis) -> io::Result<()> {
         time: Time {
             compute_s: times.compute.seconds(),
             mpi_s: times.mpi.seconds(),
+            mpi_setup_s: times.mpi_setup.seconds(),
             blocked_s: times.blocked.seconds(),
             off_cpu_s: times.off_cpu.seconds(),
             threading_s: times.threading.seconds(),

@@ -1,7 +1,7 @@
 //! The top of the report: what ran, and how well.
 
 use crate::format::{count, counted, percent, printable, time, whole_percent};
-use parlens_analysis::{Efficiency, PathId, Profile, RankSummary};
+use parlens_analysis::{Efficiency, Profile, RankSummary};
 use parlens_model::Nanos;
 use parlens_waits::{Analysis, WaitKind};
 use std::collections::BTreeSet;
@@ -91,14 +91,9 @@ pub fn times(analysis: &Analysis) -> String {
         analysis.waiting.as_ref().map_or(Nanos::ZERO, |waiting| waiting.total(is_wanted))
     };
     let (in_mpi, in_threads) = (waited(false).min(times.mpi), waited(true).min(times.threading));
-    let is_setup = |&path: &PathId| {
-        matches!(profile.tree[path].name, "MPI_Init" | "MPI_Init_thread" | "MPI_Finalize")
-    };
-    let setup = analysis.waiting.as_ref().map_or(Nanos::ZERO, |waiting| {
-        let all: Nanos =
-            profile.paths().filter(is_setup).map(|path| profile.totals(path).exclusive).sum();
-        all - waiting.total(|kind| kind == WaitKind::Finalize)
-    });
+    let at_finalize =
+        analysis.waiting.as_ref().map(|it| it.total(|kind| kind == WaitKind::Finalize));
+    let setup = times.mpi_setup - at_finalize.unwrap_or_default();
     let kinds = [
         ("compute", times.compute),
         ("MPI waiting", in_mpi),

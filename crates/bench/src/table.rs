@@ -6,9 +6,12 @@ use comfy_table::{CellAlignment, Table, presets};
 pub enum Unit {
     Nanoseconds,
     Milliseconds,
+    Seconds,
     Bytes,
     Megabytes,
     Factor,
+    /// Given as a fraction.
+    Percent,
 }
 
 impl Unit {
@@ -16,9 +19,11 @@ impl Unit {
         match self {
             Self::Nanoseconds => format!("{value:.1} ns"),
             Self::Milliseconds => format!("{value:.0} ms"),
+            Self::Seconds => format!("{value:.2} s"),
             Self::Bytes => format!("{value:.2} B"),
             Self::Megabytes => format!("{value:.2} MB"),
             Self::Factor => format!("{value:.3}×"),
+            Self::Percent => format!("{:.1}%", 100.0 * value),
         }
     }
 }
@@ -27,10 +32,12 @@ impl Unit {
 enum Target {
     AtMost(f64),
     RatioAtMost(f64),
+    /// The ratio is this near to 1.
+    Within(f64),
 }
 
 pub struct Row {
-    measure: &'static str,
+    measure: String,
     unit: Unit,
     ours: f64,
     peer: Option<(&'static str, f64)>,
@@ -38,8 +45,8 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn new(measure: &'static str, ours: f64, unit: Unit) -> Self {
-        Self { measure, unit, ours, peer: None, target: None }
+    pub fn new(measure: impl Into<String>, ours: f64, unit: Unit) -> Self {
+        Self { measure: measure.into(), unit, ours, peer: None, target: None }
     }
 
     pub fn beside(self, peer: &'static str, value: f64) -> Self {
@@ -54,6 +61,10 @@ impl Row {
         Self { target: Some(Target::RatioAtMost(limit)), ..self }
     }
 
+    pub fn within(self, error: f64) -> Self {
+        Self { target: Some(Target::Within(error)), ..self }
+    }
+
     /// None if noise made the peer look free, when a ratio would mean nothing.
     fn ratio(&self) -> Option<f64> {
         self.peer.filter(|&(_, peer)| peer > 0.0).map(|(_, peer)| self.ours / peer)
@@ -63,18 +74,20 @@ impl Row {
         self.target.map(|target| match target {
             Target::AtMost(limit) => self.ours <= limit,
             Target::RatioAtMost(limit) => self.ratio().is_some_and(|ratio| ratio <= limit),
+            Target::Within(error) => self.ratio().is_some_and(|ratio| (ratio - 1.0).abs() <= error),
         })
     }
 
     fn cells(&self) -> [String; 6] {
         [
-            Some(self.measure.to_owned()),
+            Some(self.measure.clone()),
             Some(self.unit.show(self.ours)),
             self.peer.map(|(name, value)| format!("{name} {}", self.unit.show(value))),
             self.ratio().map(|ratio| format!("{ratio:.3}")),
             self.target.map(|target| match target {
                 Target::AtMost(limit) => format!("≤ {}", self.unit.show(limit)),
                 Target::RatioAtMost(limit) => format!("ratio ≤ {limit:.2}"),
+                Target::Within(error) => format!("ratio 1 ± {error:.2}"),
             }),
             self.is_met().map(|met| if met { "met" } else { "MISSED" }.to_owned()),
         ]
@@ -108,6 +121,10 @@ mod tests {
         assert_eq!(row(100.0).at_most(10.0).is_met(), Some(false));
         assert_eq!(row(100.0).ratio_at_most(0.3).is_met(), Some(true));
         assert_eq!(row(50.0).ratio_at_most(0.3).is_met(), Some(false));
+        assert_eq!(
+            [19.0, 30.0].map(|peer| row(peer).within(0.1).is_met()),
+            [Some(true), Some(false)]
+        );
         assert_eq!(row(-1.0).ratio_at_most(0.3).is_met(), Some(false));
     }
 }

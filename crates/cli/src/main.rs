@@ -2,8 +2,11 @@
 
 mod demo;
 mod doctor;
+mod exchange;
 mod input;
 mod installed_mpi;
+mod loaded_mpi;
+mod progress;
 mod run;
 mod show;
 

@@ -1,10 +1,10 @@
 //! `report` and `dump`.
 
 use crate::input::Input;
+use crate::progress::Bar;
 use anyhow::Result;
 use clap::Args;
-use parlens_analysis::Profile;
-use parlens_model::Trace;
+use parlens_model::{Alone, Exchange};
 use parlens_report::text::{self, Detail};
 use parlens_report::{dump, json};
 use std::io::{self, BufWriter, Write};
@@ -22,15 +22,20 @@ pub struct ReportOptions {
 }
 
 pub fn report(options: &ReportOptions) -> Result<()> {
+    crate::exchange::together(|exchange| report_with(options, exchange))
+}
+
+fn report_with(options: &ReportOptions, exchange: &dyn Exchange) -> Result<()> {
     let (experiment, selection) = options.input.open()?;
-    let (definitions, profile) = (experiment.definitions(), Profile::of(&experiment, &selection));
+    let bar = Bar::new(exchange.position() == 0);
+    let analysis = parlens_waits::analyse(&*experiment, &selection, exchange, &|pass, done| {
+        bar.show(pass, done)
+    });
+    drop(bar);
+    let Some(analysis) = analysis else { return Ok(()) };
     let detail = if options.all { Detail::All } else { Detail::Top };
     print(|out| {
-        if options.json {
-            json::write(out, definitions, &profile)
-        } else {
-            text::write(out, definitions, &profile, detail)
-        }
+        if options.json { json::write(out, &analysis) } else { text::write(out, &analysis, detail) }
     })
 }
 
@@ -46,7 +51,7 @@ pub fn close(options: CloseOptions) -> Result<()> {
     options.input.wait_for_other_nodes();
     options.input.tidy_after_killed_collector();
     if options.report {
-        report(&ReportOptions { input: options.input, json: false, all: false })
+        report_with(&ReportOptions { input: options.input, json: false, all: false }, &Alone)
     } else {
         Ok(())
     }
@@ -54,7 +59,7 @@ pub fn close(options: CloseOptions) -> Result<()> {
 
 pub fn dump(input: &Input) -> Result<()> {
     let (experiment, selection) = input.open()?;
-    print(|out| dump::write(out, &experiment, &selection))
+    print(|out| dump::write(out, &*experiment, &selection))
 }
 
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {

@@ -166,7 +166,7 @@ impl Tally {
                     waiting.push((stack, weight));
                     events += 1;
                 }
-                EventKind::Launched { .. } => {}
+                EventKind::Launched { .. } | EventKind::Interaction(_) | EventKind::Note(_) => {}
                 EventKind::OffCpu(time) => {
                     let time = time.min(event.time - previous);
                     self.nodes[current as usize].off_cpu += time;
@@ -195,7 +195,7 @@ impl Tally {
         }
         self.nodes[current as usize].within += block.span.end - previous;
         self.file_samples(Gap::Within(current), &mut waiting);
-        self.events = self.events.saturating_add(events);
+        self.events = self.events.saturating_add(block.records.unwrap_or(events));
         (self.begin, self.end) = (self.begin.min(block.span.start), self.end.max(block.span.end));
     }
 
@@ -239,8 +239,9 @@ impl Tally {
         }
     }
 
+    /// The node for `site` under `parent`, which is added if it is new.
     #[inline(always)]
-    fn child(&mut self, parent: u32, site: SiteId) -> u32 {
+    pub fn child(&mut self, parent: u32, site: SiteId) -> u32 {
         match self.children.get(&(parent, site)) {
             Some(&child) => child,
             None => self.add_child(parent, site),

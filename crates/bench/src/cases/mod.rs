@@ -1,8 +1,11 @@
 //! The cases. A new one is a module here and a line in [`CASES`].
 
+mod analysis;
 mod calls;
 mod hpcc;
 mod lammps;
+mod savings;
+pub mod scale;
 mod start;
 mod storm;
 
@@ -19,6 +22,9 @@ pub const CASES: &[(&str, Measure)] = &[
     ("hpcc", hpcc::measure),
     ("lammps", lammps::measure),
     ("start", start::measure),
+    ("analysis", analysis::measure),
+    ("scale", scale::measure),
+    ("savings", savings::measure),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -1,6 +1,7 @@
 //! A thread's steps, of which only a few pages are in memory. The rest lie in unlinked temporary files.
 
-use crate::step::Step;
+use crate::clocks::Line;
+use crate::step::{Flags, Step, Wait};
 use bytemuck::Zeroable;
 use std::fs::File;
 use std::io;
@@ -58,6 +59,7 @@ impl Spill {
             slots: vec![Slot::VACANT; self.slots],
             pages: Vec::new(),
             spill: self,
+            lead: Line::default(),
             file: rayon::current_thread_index().unwrap_or(0) % self.files.len(),
         }
     }
@@ -82,6 +84,16 @@ struct Slot {
 impl Slot {
     const VACANT: Self = Self { first: u32::MAX, is_dirty: false, steps: Vec::new() };
 
+    fn retime(&mut self, lead: Line) {
+        self.is_dirty = true;
+        for step in &mut self.steps {
+            (step.enter, step.leave) = (lead.correct(step.enter), lead.correct(step.leave));
+            if step.has(Flags::MATCHED) {
+                step.set_wait(Wait { until: step.leave, ..step.wait() });
+            }
+        }
+    }
+
     fn milestones(&self) -> Option<[u64; 2]> {
         Some([self.steps.get(self.steps.len() / 2)?.enter, self.steps.last()?.enter])
     }
@@ -92,6 +104,8 @@ struct Page {
     /// Once it has been written.
     offset: Option<u64>,
     milestones: [u64; 2],
+    /// Its times have yet to be corrected by the tape's `lead`.
+    is_stale: bool,
 }
 
 /// A clone reads on its own. Neither may be changed afterwards, and [`Tape::seal`] must come first.
@@ -106,6 +120,7 @@ pub struct Tape<'a> {
     pages: Vec<Page>,
     spill: &'a Spill,
     file: usize,
+    lead: Line,
 }
 
 impl Tape<'_> {
@@ -157,6 +172,23 @@ impl Tape<'_> {
         (0..self.len >> self.page_bits).filter_map(page).flatten()
     }
 
+    /// Corrects all times, once. A page on disk waits until it is next read, which saves a pass; so
+    /// every step must be read again before [`Self::seal`].
+    pub fn retime(&mut self, lead: Line) {
+        self.lead = lead;
+        for page in &mut self.pages {
+            (page.is_stale, page.milestones) =
+                (true, page.milestones.map(|time| lead.correct(time)));
+        }
+        for slot in
+            self.slots.iter_mut().chain([&mut self.current]).filter(|slot| !slot.steps.is_empty())
+        {
+            slot.retime(lead);
+            let page = self.pages.get_mut((slot.first >> self.page_bits) as usize);
+            page.into_iter().for_each(|page| page.is_stale = false);
+        }
+    }
+
     /// Writes what has changed, and keeps only the first page, unless all of it fits in memory.
     pub fn seal(&mut self) {
         if self.len as usize > self.spill.resident_per_tape() {
@@ -193,12 +225,15 @@ impl Tape<'_> {
             self.write(&mut slot);
             slot.first = first;
             slot.steps.resize((self.len - first).min(1 << self.page_bits) as usize, Step::zeroed());
-            if let Some(offset) =
-                self.pages.get((first >> self.page_bits) as usize).and_then(|it| it.offset)
+            if let Some(page) = self.pages.get_mut((first >> self.page_bits) as usize)
+                && let Some(offset) = page.offset
             {
                 let bytes = bytemuck::cast_slice_mut(&mut slot.steps);
                 if !self.spill.access(self.file, |file| file.read_exact_at(bytes, offset)) {
                     slot.steps.fill(Step::zeroed());
+                }
+                if std::mem::take(&mut page.is_stale) {
+                    slot.retime(self.lead);
                 }
             }
         }
@@ -242,6 +277,11 @@ mod tests {
                     tape.get_mut(number % tape.len()).enter += u64::from(number);
                     vector[(number % tape.len()) as usize] += u64::from(number);
                 }
+            }
+            tape.retime(Line { offset: -7.0, slope: 0.0 });
+            for (position, time) in (0..).zip(&mut vector) {
+                *time += 7;
+                prop_assert_eq!(tape.get(position).enter, *time);
             }
             tape.seal();
             for mut tape in [tape.clone(), tape] {

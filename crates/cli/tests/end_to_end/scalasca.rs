@@ -1,6 +1,6 @@
 //! The corpus's planted waits, and agreement with Scalasca on LAMMPS.
 
-use crate::support::{Lab, Report, number};
+use crate::support::{AS_ROOT, Lab, Report, number};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs;
@@ -85,16 +85,31 @@ fn planted_waits_are_found_in_score_ps_traces() {
 
 #[test]
 fn planted_waits_are_found_in_our_own_recordings() {
+    check_recordings("$MPIRUN --mca mpi_yield_when_idle 1 -n 4 parlens run");
+}
+
+#[test]
+fn planted_waits_are_found_though_the_clocks_are_wrong() {
+    check_recordings(&format!(
+        "{AS_ROOT} ./two_hosts.sh $MPIRUN --mca plm_rsh_agent $PWD/agent.sh --mca pml ob1 \
+         --mca btl tcp,self --mca osc pt2pt --mca mpi_yield_when_idle 1 --host alpha:2,beta:2 -n 4 \
+         env PARLENS_CLOCK_SKEW='alpha=50,50 beta=-50,-50' parlens run"
+    ));
+}
+
+fn check_recordings(record: &str) {
     /// On a busy machine a program does not wake up when it means to, and then plants other waits.
     const ATTEMPTS: usize = 5;
     for folder in
         programs().iter().filter(|it| !it.file_name().unwrap().to_string_lossy().starts_with("omp"))
     {
         let lab = Lab::new();
-        lab.run(&format!("$MPICC -g -O1 {}/program.c -o program", folder.display()));
+        lab.run(&format!(
+            "cp $PROGRAMS/cluster/* . && $MPICC -g -O1 {}/program.c -o program",
+            folder.display()
+        ));
         let is_found = (0..ATTEMPTS).any(|attempt| {
-            let launcher = "$MPIRUN --mca mpi_yield_when_idle 1 -n 4";
-            lab.run(&format!("parlens run --no-report -o {attempt} -- {launcher} ./program"));
+            lab.run(&format!("{record} -o {attempt} -- ./program"));
             let misses = misses(folder, &lab.report(&attempt.to_string()).whole(), 0.03, 0.03);
             eprintln!("{misses:#?}");
             misses.is_empty()

@@ -26,6 +26,11 @@ impl Line {
     pub fn at(&self, time: f64) -> f64 {
         self.offset + self.slope * time
     }
+
+    #[inline(always)]
+    pub fn correct(&self, time: u64) -> u64 {
+        time.saturating_add_signed((-self.at(time as f64)) as i64)
+    }
 }
 
 pub struct Corridor<'a> {

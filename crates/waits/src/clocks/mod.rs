@@ -10,12 +10,12 @@ mod network;
 mod retime;
 
 pub use bounds::Bounds;
+pub use fit::Line;
 
 use crate::matching::{self, Aim};
 use crate::run::Run;
 use crate::shards::share;
 use crate::thread::{Scope, Thread};
-use fit::Line;
 use network::Network;
 use parlens_model::Exchange;
 use rayon::prelude::*;
@@ -39,8 +39,7 @@ pub struct Alignment {
 
 impl Alignment {
     pub fn correct(&self, process: u32, time: u64) -> u64 {
-        let lead = self.leads.get(process as usize).map_or(0.0, |lead| lead.at(time as f64));
-        time.saturating_add_signed((-lead) as i64)
+        self.leads.get(process as usize).map_or(time, |lead| lead.correct(time))
     }
 }
 
@@ -70,7 +69,7 @@ pub fn align(
     let by_process = clocks.iter().map(|&clock| leads[clock as usize]).collect();
     let mut alignment = Alignment { error, greatest_offset, repaired: 0, leads: by_process };
     if leads.iter().any(|&lead| lead != Line::default()) {
-        retime(run, threads, |process, time| alignment.correct(process, time));
+        retime(run, threads, &alignment.leads);
     }
     let needs_repair = network.violation(&leads) > LEAST_REPAIR;
     for _ in (0..REPAIR_ROUNDS).filter(|_| needs_repair) {

@@ -1,30 +1,24 @@
 //! Changes the times of steps.
 
+use super::Line;
 use crate::run::Run;
-use crate::step::{Flags, StepId, Wait};
+use crate::step::{Flags, StepId};
 use crate::thread::Thread;
 use rayon::prelude::*;
 
 /// A repair's shift fades by one part in this many of the time that passes.
 const FADE_PARTS: u64 = 5_000;
 
-/// Moves every time of every process by a function that never falls.
-pub fn retime(run: &mut Run, threads: &mut [Thread], moved: impl Fn(u32, u64) -> u64 + Sync) {
+/// `leads` are by process.
+pub fn retime(run: &mut Run, threads: &mut [Thread], leads: &[Line]) {
     let layout = run.layout;
+    let lead = |thread| leads[layout.process_of(thread) as usize];
     for (outline, id) in run.outlines.iter_mut().zip(0..) {
-        outline.retime(|time| moved(layout.process_of(id), time));
+        outline.retime(|time| lead(id).correct(time));
     }
     threads.par_iter_mut().zip(run.own_threads()).for_each(|(thread, id)| {
-        let moved = |time| moved(layout.process_of(id), time);
         thread.outline = run.outlines[id as usize];
-
-        for position in 0..thread.tape.len() {
-            let step = thread.tape.get_mut(position);
-            (step.enter, step.leave) = (moved(step.enter), moved(step.leave));
-            if step.has(Flags::MATCHED) {
-                step.set_wait(Wait { until: step.leave, ..step.wait() });
-            }
-        }
+        thread.tape.retime(lead(id));
     });
 }
 

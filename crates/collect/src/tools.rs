@@ -13,6 +13,8 @@ use parlens_store::totals::Totals;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
+const MAX_WORK_SITES: usize = 1 << 18;
+
 pub struct Tools<'a> {
     pub node: &'a Arc<Node>,
     page: &'a ProcessPage,
@@ -72,6 +74,10 @@ impl<'a> Tools<'a> {
     }
 
     pub fn work_site(&mut self, name: Name, path: Option<LaunchPath>) -> SiteId {
+        // Ranges may have new names for ever, which the catalog counts together.
+        if self.work_sites.len() == MAX_WORK_SITES {
+            self.work_sites.clear();
+        }
         *self.work_sites.entry((name, path)).or_insert_with(|| {
             let (callee, launch) =
                 (Callee::Named(name), path.map(|path| self.launches.sites(path)));

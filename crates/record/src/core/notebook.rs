@@ -32,12 +32,21 @@ impl<T: Default> PerProcess<T> {
     }
 
     pub fn lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.mutex()?.lock().ok()
+    }
+
+    /// For a signal handler, which may have interrupted the lock's holder.
+    pub fn is_free(&self) -> bool {
+        self.mutex().is_some_and(|mutex| mutex.try_lock().is_ok())
+    }
+
+    fn mutex(&self) -> Option<&Mutex<T>> {
         let pid = process::current()?.pid();
         loop {
             let old = self.0.load(Acquire);
             // SAFETY: null, or leaked below.
             if let Some((_, value)) = unsafe { old.as_ref() }.filter(|(owner, _)| *owner == pid) {
-                return value.lock().ok();
+                return Some(value);
             }
             let new = Box::leak(Box::new((pid, Mutex::default())));
             let _ = self.0.compare_exchange(old, new, AcqRel, Acquire);
@@ -45,9 +54,14 @@ impl<T: Default> PerProcess<T> {
     }
 }
 
+static NOTEBOOK: PerProcess<Option<Notebook>> = PerProcess::new();
+
+pub fn is_free() -> bool {
+    NOTEBOOK.is_free()
+}
+
 /// Does nothing if the collector cannot be reached.
 pub fn write(work: impl FnOnce(&mut Notebook)) {
-    static NOTEBOOK: PerProcess<Option<Notebook>> = PerProcess::new();
     super::unnoticed(|| {
         let Some(mut notebook) = NOTEBOOK.lock() else { return };
         if notebook.is_none() {

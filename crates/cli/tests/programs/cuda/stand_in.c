@@ -20,7 +20,7 @@ static char *end;
 static uint64_t first_call, began, client_began;
 static double client_rate;
 static const char *names[3][2048];
-static char is_wanted[3][2048], is_enabled[64];
+static char is_wanted[3][2048], was_enabled[64];
 static CUpti_CallbackFunc on_call;
 static CUpti_TimestampCallbackFunc client_clock;
 static CUpti_BuffersCallbackRequestFunc requested;
@@ -100,7 +100,7 @@ static size_t append(uint8_t *buffer, const struct frame *frame) {
     *(uint64_t *)buffer = frame->record_bytes;
     CUpti_Activity *record = memcpy(buffer + 8, frame + 1, frame->record_bytes);
     const char *name = (char *)(frame + 1) + frame->record_bytes;
-    if (!is_enabled[record->kind]) return 0;
+    if (!was_enabled[record->kind]) return 0;
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
         CUpti_ActivityKernel10 *kernel = (void *)record;
         printf("%s %lu\n", name, kernel->end - kernel->start);
@@ -118,6 +118,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag) {
     static int has_flushed;
     pthread_mutex_lock(&lock);
     if (is_over && !has_flushed++) {
+        // CUPTI reads the client's clock as it converts times, so that must still be the same clock.
+        if (client_clock() - client_began > 1e12) abort();
         uint8_t *buffer = NULL;
         size_t size = 0, most_records, used = 0;
         EACH(frame) {
@@ -175,8 +177,8 @@ CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t is_ow
 
 CUptiResult cuptiGetVersion(uint32_t *version) SUCCEEDS(*version = setting("VERSION", CUPTI_API_VERSION))
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *device) SUCCEEDS(*device = 0)
-CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) SUCCEEDS(is_enabled[kind] = 1)
-CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) SUCCEEDS(is_enabled[kind] = 0)
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) SUCCEEDS(was_enabled[kind] = 1)
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) SUCCEEDS(kind)
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) SUCCEEDS(client_clock = clock)
 CUptiResult cuptiEnableCallback(uint32_t wanted, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) SUCCEEDS(is_wanted[domain][id] = wanted)

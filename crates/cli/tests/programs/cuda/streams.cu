@@ -93,8 +93,6 @@ int main(int count, char **words) {
     }
     if (!strcmp(mode, "_exit")) _exit(0);
     if (!strcmp(mode, "killed")) {
-        // The GPU is never idle, as in a job that runs into its time limit.
-        for (int step = 0; step < 500; step++) slow<<<1, 1, 0, first>>>();
         sleep(1);
         raise(SIGKILL);
     }

@@ -3,7 +3,7 @@
 //! Each release of CUDA adds fields at the end of a record. These are the beginnings, which all share.
 
 use super::cupti::{Context, Cupti, text};
-use super::{IS_PROGRAMS, SESSION, devices};
+use super::{SESSION, devices};
 use crate::core::notebook::{self, Notebook};
 use crate::core::process;
 use parlens_channel::clock::nanoseconds;
@@ -12,6 +12,7 @@ use parlens_model::Class;
 use parlens_model::gpu::Field;
 use rustix::time::ClockId;
 use std::ffi::c_char;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// A buffer that holds unfinished work is handed over only once it is full, so it is small.
@@ -95,9 +96,16 @@ pub fn disable(cupti: &Cupti) {
     }
 }
 
+static HAS_NEW_CLIENT: AtomicBool = AtomicBool::new(false);
+
+/// Comes after our last flush, in which CUPTI still reads the clock.
+pub fn give_up_clock() {
+    HAS_NEW_CLIENT.store(true, Relaxed);
+}
+
 /// CUPTI fits the GPU's times to this clock. A client after us expects the time of day.
 extern "C" fn now() -> u64 {
-    match process::current().filter(|_| !IS_PROGRAMS.load(Relaxed)) {
+    match process::current().filter(|_| !HAS_NEW_CLIENT.load(Relaxed)) {
         Some(process) => process.clock.ticks(),
         None => nanoseconds(ClockId::Realtime),
     }

@@ -95,13 +95,7 @@ impl Function {
             returns_status: !["GetError", "CreateChannelDesc"]
                 .iter()
                 .any(|word| stem.starts_with(word)),
-            ends_context: [
-                "CtxDestroy",
-                "DevicePrimaryCtxRelease",
-                "DevicePrimaryCtxReset",
-                "DeviceReset",
-            ]
-            .contains(&stem),
+            ends_context: ["CtxDestroy", "DevicePrimaryCtxReset", "DeviceReset"].contains(&stem),
             is_poll: stem.ends_with("Query"),
             has_own_default_stream: full.contains("_pts"),
         }

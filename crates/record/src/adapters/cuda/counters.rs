@@ -33,8 +33,9 @@ fn launches_kernel(function: &Function) -> bool {
 
 pub fn before(cupti: &Cupti, function: &Function, data: &CallData) {
     let Some(names) = wanted() else { return };
+    let may_end_context = function.ends_context || function.stem == "DevicePrimaryCtxRelease";
     let begins_capture = function.stem.starts_with("StreamBeginCapture");
-    if !(launches_kernel(function) || function.ends_context || begins_capture) {
+    if !(launches_kernel(function) || may_end_context || begins_capture) {
         return;
     }
     let thread = std::thread::current().id();
@@ -42,11 +43,11 @@ pub fn before(cupti: &Cupti, function: &Function, data: &CallData) {
     let state = STATE.lock().and_then(|state| IS_FREE.wait_while(state, is_anothers));
     let Some(mut state) = state.ok().filter(|state| state.launching.is_none()) else { return };
     // SAFETY: a launch comes with its kernel's name.
-    let is_collective = || unsafe { text(data.kernel) }.windows(7).any(|part| part == b"ncclDev");
+    let is_collective = || unsafe { text(data.kernel) }.windows(4).any(|part| part == b"nccl");
     unnoticed(|| {
         if begins_capture {
             state.captures += 1;
-        } else if function.ends_context {
+        } else if may_end_context {
             state
                 .profilers
                 .drain()

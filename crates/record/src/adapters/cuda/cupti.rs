@@ -78,6 +78,10 @@ impl Cupti {
         self.check(status).map(|()| subscriber)
     }
 
+    pub fn address_of(&self, name: &CStr) -> Option<usize> {
+        self.library.find(name)
+    }
+
     pub fn unsubscribe(&self, subscriber: Subscriber) {
         // SAFETY: a handle of CUPTI's own.
         unsafe { (self.unsubscribe)(subscriber) };

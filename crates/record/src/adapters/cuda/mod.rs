@@ -70,13 +70,19 @@ extern "C" fn give_way(position: u32) -> usize {
     if !IS_PROGRAMS.swap(true, Relaxed)
         && let Some((cupti, subscriber)) = SESSION.get()
     {
-        flusher::stop();
         activity::disable(cupti);
+        flusher::stop();
+        activity::give_up_clock();
         cupti.unsubscribe(*subscriber);
         open_calls::end_reported_calls();
         notebook::warn(TAKEN);
     }
-    match CLAIMS[position as usize].address() {
+    let claim = &CLAIMS[position as usize];
+    let ours = SESSION.get().and_then(|(cupti, _)| cupti.address_of(claim.name));
+    match ours
+        .and_then(|ours| library::other_than(ours, claim.name))
+        .unwrap_or_else(|| claim.address())
+    {
         0 => without_cupti as *const () as usize,
         address => address,
     }

@@ -12,6 +12,8 @@ pub struct Profiler {
     host: u64,
     object: u64,
     names: Vec<(&'static str, CString)>,
+    /// The host object may refer to it.
+    _available: Vec<u8>,
     configuration: Vec<u8>,
     readings: Vec<u8>,
 }
@@ -53,10 +55,10 @@ impl Profiler {
             let [_, chip] = call(cupti, c"cuptiDeviceGetChipName", [device.into(), 0], 0)?;
             let ask = c"cuptiProfilerGetCounterAvailability";
             let [_, len, _] = call(cupti, ask, [context_word, 0, 0], 0)?;
-            let available = vec![0u8; len as usize].leak();
-            call(cupti, ask, [context_word, len, at(available)], 0)?;
+            let mut available = vec![0u8; len as usize];
+            call(cupti, ask, [context_word, len, at(&mut available)], 0)?;
             let [.., host] =
-                call(cupti, c"cuptiProfilerHostInitialize", [0, chip, at(available), 0], 0)?;
+                call(cupti, c"cuptiProfilerHostInitialize", [0, chip, at(&mut available), 0], 0)?;
 
             let known = |name: &'static String| {
                 let text = CString::new(&**name).ok()?;
@@ -82,7 +84,14 @@ impl Profiler {
             )?;
 
             let [_, object] = call(cupti, c"cuptiRangeProfilerEnable", [context_word, 0], 0)?;
-            let mut profiler = Self { host, object, names, configuration, readings: Vec::new() };
+            let mut profiler = Self {
+                host,
+                object,
+                names,
+                _available: available,
+                configuration,
+                readings: Vec::new(),
+            };
             let mut pointers = profiler.pointers();
             let words = [object, at(&mut pointers), pointers.len() as u64, 1, 1, 0];
             let [.., len] = call(cupti, c"cuptiRangeProfilerGetCounterDataSize", words, 0)?;

@@ -131,9 +131,9 @@ pub fn end(number: u64) -> u64 {
     0
 }
 
-/// The process is exiting.
+/// The process is exiting, perhaps from a signal handler.
 pub fn end_all() {
-    if LAST_NUMBER.load(Relaxed) > 0 {
+    if LAST_NUMBER.load(Relaxed) > 0 && STARTED.is_free() && notebook::is_free() {
         let numbers: Vec<u64> =
             STARTED.lock().map(|all| all.keys().copied().collect()).unwrap_or_default();
         numbers.into_iter().for_each(|number| _ = end(number));

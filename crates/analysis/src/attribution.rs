@@ -78,8 +78,11 @@ pub fn attribute<'a>(tree: &mut Tree<'a>, tally: &Tally) -> (Vec<PathId>, Vec<Sh
 /// For a location that is no thread: it has no samples, and is idle between its events.
 pub fn attribute_work<'a>(tree: &mut Tree<'a>, tally: &Tally) -> (Vec<PathId>, Vec<Share<'a>>) {
     let (paths, mut shares) = calls(tree, tally);
-    for (share, node) in shares.iter_mut().zip(&tally.nodes[1..]) {
-        share.time = node.within;
+    for (position, node) in tally.nodes[1..].iter().enumerate() {
+        shares[position].time += node.within;
+        if let Some(parent) = node.parent.checked_sub(1) {
+            shares[parent as usize].time += node.before;
+        }
     }
     (paths, shares)
 }

@@ -1,5 +1,6 @@
 //! The POP efficiencies.
 
+use crate::tallies::LocationTally;
 use crate::tree::{Kind, PathId, Tree};
 use parlens_model::{Nanos, Tally, TallyNode};
 
@@ -8,6 +9,7 @@ use parlens_model::{Nanos, Tally, TallyNode};
 pub struct Activity {
     pub begin: Nanos,
     pub end: Nanos,
+    /// With the time between the polls of a loop that only waits.
     pub in_mpi: Nanos,
     /// All its time on the CPU and outside blocking calls, whether or not in the period.
     pub unblocked: Nanos,
@@ -38,7 +40,7 @@ impl Activity {
 
     pub(crate) fn of(
         tree: &Tree,
-        tally: &Tally,
+        LocationTally { tally, stalls, .. }: &LocationTally,
         paths: &[PathId],
         period: (Option<Nanos>, Option<Nanos>),
     ) -> Self {
@@ -47,7 +49,8 @@ impl Activity {
             period.1.unwrap_or(tally.end).min(tally.end),
         );
         let unblocked = tally.nodes.iter().map(|node| node.before + node.within).sum();
-        let mut activity = Self { begin, end, in_mpi: Nanos::ZERO, unblocked };
+        let in_mpi = stalls.between_polls.values().copied().sum();
+        let mut activity = Self { begin, end, in_mpi, unblocked };
         // What a callback does is part of the call around it.
         let mut enclosing: Vec<Option<(Kind, bool)>> = vec![None];
         for (node, &path) in tally.nodes.iter().zip(paths).skip(1) {

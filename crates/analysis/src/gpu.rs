@@ -2,11 +2,10 @@
 //!
 //! Streams overlap, so their times cannot be added. Their work is merged in order of time instead.
 
-use crate::Selection;
+use crate::{Kind, Selection};
 use parlens_model::gpu::{Device, KernelCounter, Sensors};
 use parlens_model::{
-    Block, Callee, Class, Definitions, EventKind, LocationId, LocationKind, Nanos, Open, Process,
-    Rank, Trace,
+    Block, Definitions, EventKind, LocationId, LocationKind, Nanos, Process, Rank, Trace,
 };
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
@@ -130,24 +129,29 @@ fn work(
     blocks.flatten()
 }
 
+/// What is nested in a kernel or a copy is part of it.
 fn work_in(block: &Block, definitions: &Definitions) -> Vec<(Range<Nanos>, bool)> {
-    let is_kernel = |open: &Open| {
-        let callee = &definitions.sites[open.site.index()].callee;
-        matches!(callee, Callee::Named(named) if named.class == Class::Kernel)
-    };
-    let mut open: Vec<_> =
-        block.open.iter().map(|open| (block.span.start, is_kernel(open))).collect();
-    let mut work = Vec::new();
-    for event in &block.events {
-        match event.kind {
-            EventKind::Enter(entered) => open.push((event.time, is_kernel(&entered))),
-            EventKind::Leave { .. } => {
-                work.extend(open.pop().map(|(start, is_kernel)| (start..event.time, is_kernel)))
+    let entries = block.open.iter().map(|open| (block.span.start, Some(open.site)));
+    let events = block.events.iter().filter_map(|event| match event.kind {
+        EventKind::Enter(open) => Some((event.time, Some(open.site))),
+        EventKind::Leave { .. } => Some((event.time, None)),
+        _ => None,
+    });
+    let (mut work, mut depth) = (Vec::new(), 0usize);
+    for (time, site) in entries.chain(events) {
+        match site.map(|site| Kind::of(&definitions.sites[site.index()].callee)) {
+            Some(_) if depth > 0 => depth += 1,
+            Some(kind) if kind.is_on_device() => {
+                work.push((time..block.span.end, kind == Kind::Kernel));
+                depth = 1;
             }
-            _ => {}
+            Some(_) => {}
+            None => {
+                work.last_mut().filter(|_| depth == 1).into_iter().for_each(|it| it.0.end = time);
+                depth = depth.saturating_sub(1);
+            }
         }
     }
-    work.extend(open.into_iter().map(|(start, is_kernel)| (start..block.span.end, is_kernel)));
     work
 }
 

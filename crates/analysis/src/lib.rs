@@ -6,14 +6,16 @@ mod gpu;
 mod profile;
 mod selection;
 mod tallies;
+mod times;
 mod totals;
 mod tree;
 mod unseen;
 
 pub use efficiency::{Activity, Efficiency};
 pub use gpu::{Busy, GpuUse};
-pub use profile::{Profile, RankSummary, Region, Times};
+pub use profile::{Profile, RankSummary, Region};
 pub use selection::Selection;
 pub use tallies::{LocationTally, ProcessTally};
+pub use times::{Stalls, Times};
 pub use totals::{Spread, Totals};
 pub use tree::{Kind, PathId, Place, Tree};

@@ -5,6 +5,7 @@ use crate::attribution::{attribute, attribute_work};
 use crate::efficiency::{Activity, Efficiency};
 use crate::gpu::{GpuUse, gpu_uses, kernel_counters};
 use crate::tallies::{LocationTally, ProcessTally};
+use crate::times::Times;
 use crate::totals::Totals;
 use crate::tree::{Kind, PathId, Tree};
 use crate::unseen::Unseen;
@@ -15,7 +16,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// All paths that end in one name.
+/// All paths that end in one name, either on threads or on GPUs.
 pub struct Region<'a> {
     pub name: &'a str,
     pub kind: Kind,
@@ -29,26 +30,6 @@ pub struct Region<'a> {
     pub heaviest: PathId,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Times {
-    pub compute: Nanos,
-    pub mpi: Nanos,
-    /// The part of `mpi` in `MPI_Init` and `MPI_Finalize`.
-    pub mpi_setup: Nanos,
-    pub blocked: Nanos,
-    pub off_cpu: Nanos,
-    pub threading: Nanos,
-    pub gpu_calls: Nanos,
-    /// No part of the total, which is the threads'.
-    pub on_device: Nanos,
-}
-
-impl Times {
-    pub fn total(&self) -> Nanos {
-        self.compute + self.mpi + self.blocked + self.off_cpu + self.threading + self.gpu_calls
-    }
-}
-
 pub struct RankSummary<'a> {
     pub process: &'a Process,
     /// Of its thread that spent the most time in MPI.
@@ -59,7 +40,8 @@ pub struct Profile<'a> {
     pub tree: Tree<'a>,
     /// By path.
     paths: Vec<Totals>,
-    regions: FxHashMap<&'a str, Totals>,
+    /// By name, and whether they are on a GPU.
+    regions: FxHashMap<(&'a str, bool), Totals>,
     /// Sampled time, by path and line.
     lines: BTreeMap<(PathId, &'a Source), Nanos>,
     pub ranks: Vec<RankSummary<'a>>,
@@ -224,10 +206,11 @@ impl<'a> Profile<'a> {
         let mut regions = BTreeMap::new();
         for path in self.paths() {
             let node = &self.tree[path];
-            let region = regions.entry(node.name).or_insert_with(|| Region {
+            let key = (node.name, node.kind.is_on_device());
+            let region = regions.entry(key).or_insert_with(|| Region {
                 name: node.name,
                 kind: node.kind,
-                totals: self.regions[node.name],
+                totals: self.regions[&key],
                 is_counted: false,
                 is_estimated: false,
                 moves_data: false,
@@ -260,15 +243,16 @@ impl<'a> Profile<'a> {
             let paths = self.add_location(process, kind, &location, &mut own);
             if kind == LocationKind::Thread {
                 self.thread_count += 1;
-                threads.push((location.tally, paths));
+                threads.push((location, paths));
             }
         }
-        let periods =
-            threads.iter().map(|(tally, paths)| Activity::period(&self.tree, tally, paths));
+        let periods = threads
+            .iter()
+            .map(|(thread, paths)| Activity::period(&self.tree, &thread.tally, paths));
         let period =
             periods.fold((None, None), |one, other| (one.0.or(other.0), one.1.or(other.1)));
         let activities =
-            threads.iter().map(|(tally, paths)| Activity::of(&self.tree, tally, paths, period));
+            threads.iter().map(|(thread, paths)| Activity::of(&self.tree, thread, paths, period));
         let activities: Vec<Activity> = activities.collect();
         let in_mpi = activities.iter().map(|activity| activity.in_mpi).max().unwrap_or_default();
         let first = activities.first().copied().unwrap_or_default();
@@ -280,7 +264,7 @@ impl<'a> Profile<'a> {
         let rank = Some(process.rank).filter(|_| is_compared);
         self.compared += usize::from(is_compared);
         self.paths.resize(self.tree.nodes.len(), Totals::default());
-        let mut regions = FxHashMap::<&str, Totals>::default();
+        let mut regions = FxHashMap::<_, Totals>::default();
         // Children come after their parents, so from the end each path is whole when it is reached.
         while let Some((path, totals)) = own.pop_last().filter(|&(path, _)| path != PathId::ROOT) {
             let node = &self.tree[path];
@@ -290,14 +274,13 @@ impl<'a> Profile<'a> {
                 totals.inclusive;
             self.paths[path.index()].add_process(&totals, rank);
             let inner = Totals { inclusive: Nanos::ZERO, launched: Nanos::ZERO, ..totals };
-            regions.entry(node.name).or_default().add(if node.is_outermost {
-                &totals
-            } else {
-                &inner
-            });
+            regions
+                .entry((node.name, node.kind.is_on_device()))
+                .or_default()
+                .add(if node.is_outermost { &totals } else { &inner });
         }
-        for (name, totals) in regions {
-            self.regions.entry(name).or_default().add_process(&totals, rank);
+        for (key, totals) in regions {
+            self.regions.entry(key).or_default().add_process(&totals, rank);
         }
     }
 
@@ -322,15 +305,7 @@ impl<'a> Profile<'a> {
                 exclusive: time,
                 ..Totals::default()
             });
-            *match self.tree[path].kind {
-                Kind::Mpi => &mut self.times.mpi,
-                Kind::Blocking => &mut self.times.blocked,
-                Kind::OffCpu => &mut self.times.off_cpu,
-                Kind::Function | Kind::Annotation | Kind::NotSampled => &mut self.times.compute,
-                Kind::Threading => &mut self.times.threading,
-                Kind::GpuCall => &mut self.times.gpu_calls,
-                Kind::Kernel | Kind::Copy => &mut self.times.on_device,
-            } += time;
+            *self.times.of(self.tree[path].kind) += time;
             if matches!(self.tree[path].name, "MPI_Init" | "MPI_Init_thread" | "MPI_Finalize") {
                 self.times.mpi_setup += time;
             }
@@ -338,6 +313,7 @@ impl<'a> Profile<'a> {
                 *self.lines.entry((path, source)).or_default() += time;
             }
         }
+        self.times.add_stalls(&location.stalls);
         self.add_messages(process, tally);
         self.span = self.span.start.min(tally.begin)..self.span.end.max(tally.end);
         self.locations += 1;

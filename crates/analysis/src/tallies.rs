@@ -2,6 +2,7 @@
 
 use crate::Selection;
 use crate::gpu::{BusyByDevice, busy_by_device};
+use crate::times::Stalls;
 use parlens_model::{Block, LocationId, LocationKind, Nanos, Process, Tally, Trace};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,10 @@ pub struct LocationTally {
     pub totals_from: Option<Nanos>,
     /// Totals cannot be cut, so those that the window cuts are left out.
     pub lacks_totals: bool,
+    /// This and the next are known only once waiting is analysed.
+    pub stalls: Stalls,
+    /// The names of collective calls that have no records to match them by.
+    pub bare_collectives: BTreeSet<String>,
 }
 
 impl LocationTally {

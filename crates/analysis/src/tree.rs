@@ -21,7 +21,9 @@ impl PathId {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Kind {
     Mpi,
     Blocking,
@@ -39,7 +41,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn of(callee: &Callee) -> Self {
+    pub fn of(callee: &Callee) -> Self {
         match callee {
             Callee::Mpi(_) => Self::Mpi,
             Callee::Function => Self::Function,

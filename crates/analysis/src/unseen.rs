@@ -11,6 +11,7 @@ pub struct Unseen<'a> {
     damaged_blocks: BTreeMap<String, usize>,
     remarks: BTreeSet<String>,
     repaired: BTreeSet<&'a str>,
+    bare_collectives: BTreeSet<String>,
     unknown_transfers: u64,
     lacks_totals: bool,
 }
@@ -26,6 +27,7 @@ impl<'a> Unseen<'a> {
             self.unknown_transfers = self.unknown_transfers.saturating_add(node.unknown_transfers);
         }
         self.remarks.extend(location.remarks.iter().cloned());
+        self.bare_collectives.extend(location.bare_collectives.iter().cloned());
         self.lacks_totals |= location.lacks_totals;
     }
 
@@ -69,7 +71,8 @@ impl<'a> Unseen<'a> {
             }),
         );
         warnings.extend(definitions.warnings.iter().cloned());
-        if let Some(time) = totals_from {
+        // The recording itself says why it has no events at all.
+        if let Some(time) = totals_from.filter(|&time| time > Nanos::ZERO) {
             warnings.push(format!(
                 "From {:.3} s on, exact totals per call path were kept in place of events.",
                 time.seconds()
@@ -89,6 +92,12 @@ impl<'a> Unseen<'a> {
             warnings.push(format!(
                 "Left without returning, and closed at the next event: {}.",
                 some_of(&names)
+            ));
+        }
+        if !self.bare_collectives.is_empty() {
+            warnings.push(format!(
+                "The trace has no records to match these calls by, so their waits count as transfer: {}.",
+                some_of(&Vec::from_iter(self.bare_collectives.iter().cloned()))
             ));
         }
         if self.unknown_transfers > 0 {

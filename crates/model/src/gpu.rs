@@ -14,6 +14,8 @@ pub fn is_gpu_runtime(file_name: &[u8]) -> bool {
 pub struct Device {
     pub host: String,
     pub name: String,
+    /// The input does not tell its copies from its kernels.
+    pub hides_copies: bool,
     /// In order of time.
     pub readings: Vec<(Nanos, Sensors)>,
 }

@@ -1,8 +1,8 @@
 //! What threads and ranks do with each other, whichever tool recorded it.
 //!
 //! An interaction lies between the entry and the exit of the call or construct that it belongs to,
-//! and the times of those two are what analyses use. Only forks, joins, the beginnings and ends of
-//! teams and threads, and task switches have their own time, and may lie outside any call.
+//! and the times of those two are what analyses use. Only forks, joins, and the beginnings and ends of
+//! teams and threads have their own time, and may lie outside any call.
 
 use crate::Rank;
 
@@ -166,17 +166,6 @@ pub enum Interaction {
     Release {
         lock: u64,
         order: u32,
-    },
-    /// `task` is unique in its team.
-    TaskCreate {
-        task: u64,
-    },
-    /// The thread turns to this task, or with `None` back to its implicit task.
-    TaskSwitch {
-        task: Option<u64>,
-    },
-    TaskComplete {
-        task: u64,
     },
     /// `thread` is unique in its process.
     ThreadCreate {

@@ -16,6 +16,11 @@ pub trait Visitor {
     fn is_full(&self) -> bool {
         false
     }
+
+    /// How many events and lists of attributes it has read, if it counts them.
+    fn events(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// Visits the fields of each record in a file of definitions.
@@ -71,6 +76,8 @@ pub struct RecordFile {
     next: u64,
     /// Where the current chunk ends, or 0 before the first.
     chunk_end: u64,
+    /// How many events the visitor should have read by then.
+    events_due: Option<u64>,
     is_big_endian: bool,
 }
 
@@ -85,6 +92,7 @@ impl RecordFile {
             start: 0,
             next: 0,
             chunk_end: 0,
+            events_due: None,
             is_big_endian: false,
         }
     }
@@ -104,7 +112,7 @@ impl RecordFile {
     pub fn visit(&mut self, visitor: &mut impl Visitor) -> Pause {
         loop {
             if self.next >= self.chunk_end
-                && let Err(pause) = self.begin_chunk()
+                && let Err(pause) = self.begin_chunk(visitor.events())
             {
                 return pause;
             }
@@ -124,6 +132,10 @@ impl RecordFile {
             self.next = self.start + stop as u64;
             match id {
                 Some(END_OF_FILE) if self.is_in_last_chunk() => return Pause::End,
+                // A stretch of zeros looks like the end, but comes too soon.
+                Some(END_OF_CHUNK) if visitor.events() < self.events_due => {
+                    return self.give_up_chunk();
+                }
                 Some(END_OF_CHUNK) => self.next = self.chunk_end,
                 _ => {
                     if let Err(pause) = self.read_on() {
@@ -138,7 +150,7 @@ impl RecordFile {
         self.len.is_some_and(|len| len <= self.chunk_end)
     }
 
-    fn begin_chunk(&mut self) -> Result<(), Pause> {
+    fn begin_chunk(&mut self, events_read: Option<u64>) -> Result<(), Pause> {
         (self.next, self.chunk_end) = (self.chunk_end, self.chunk_end + self.chunk_bytes);
         self.load(self.piece_bytes).map_err(Pause::Unreadable)?;
         match chunks::open(&self.piece) {
@@ -146,6 +158,8 @@ impl RecordFile {
             Some(cursor) => self.is_big_endian = cursor.is_big_endian,
             None => return Err(self.give_up_chunk()),
         }
+        let declared = chunks::declared_events(&self.piece);
+        self.events_due = events_read.zip(declared).map(|(read, more)| read.saturating_add(more));
         self.next += HEADER_BYTES as u64;
         Ok(())
     }
@@ -158,7 +172,7 @@ impl RecordFile {
         if has_more { Ok(()) } else { Err(self.give_up_chunk()) }
     }
 
-    fn give_up_chunk(&mut self) -> Pause {
+    pub fn give_up_chunk(&mut self) -> Pause {
         self.next = self.chunk_end;
         if self.is_in_last_chunk() { Pause::CutShort } else { Pause::Damaged }
     }

@@ -128,6 +128,7 @@ impl Builder<'_> {
             devices.push(Device {
                 host: processes[rank.index()].host.clone(),
                 name,
+                hides_copies: true,
                 ..Device::default()
             });
             (devices.len() - 1, 0)

@@ -52,8 +52,9 @@ impl Regions {
             let name = name.unwrap_or(UNKNOWN);
             let (role, paradigm) = purpose(region, name);
             let name = mpi_name(name).filter(|_| paradigm == Paradigm::MPI).unwrap_or(name);
+            let name = parlens_symbols::kernel_name(name);
             let mut entry = |class| {
-                let site = site(name, class, source(catalog, region.file, region.first_line));
+                let site = site(&name, class, source(catalog, region.file, region.first_line));
                 let is_barrier = matches!(role, Role::BARRIER | Role::IMPLICIT_BARRIER);
                 Entry {
                     site,

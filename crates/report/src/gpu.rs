@@ -29,8 +29,8 @@ impl<'a> GpuEntry<'a> {
             name: &gpu.device.name,
             busy_s: seconds(Busy::any),
             kernels_s: seconds(|busy| busy.kernels),
-            copies_s: seconds(|busy| busy.copies),
-            overlap_s: seconds(|busy| busy.both),
+            copies_s: seconds(|busy| busy.copies).filter(|_| !gpu.device.hides_copies),
+            overlap_s: seconds(|busy| busy.both).filter(|_| !gpu.device.hides_copies),
             sensors: SensorSummary::of(&gpu.readings),
         }
     }

@@ -56,6 +56,8 @@ use tape::Spill;
 
 /// Without steps to keep, this many processes are tallied at once, and then added and dropped.
 const PROCESSES_PER_BATCH: usize = 256;
+/// One part in this many of all time changes how a report should be read.
+const NOTABLE_PARTS: u64 = 20;
 
 pub struct Analysis<'a> {
     pub profile: Profile<'a>,
@@ -148,7 +150,7 @@ pub fn analyse<'a>(
 }
 
 /// Adds to the profile what only the analysis of waiting can tell.
-fn complete<'a>(profile: &mut Profile, outcome: Outcome<'a>) -> Waiting<'a> {
+fn complete<'a>(profile: &mut Profile, mut outcome: Outcome<'a>) -> Waiting<'a> {
     let of_ranks = profile.efficiency.filter(|efficiency| efficiency.is_over_ranks);
     let efficiency = of_ranks.or(profile.efficiency.map(|it| outcome.over_threads.unwrap_or(it)));
     profile.efficiency = efficiency.map(|efficiency| efficiency.with_ideal(outcome.ideal));
@@ -156,12 +158,19 @@ fn complete<'a>(profile: &mut Profile, outcome: Outcome<'a>) -> Waiting<'a> {
         profile.warnings.push("Waiting is only known for as long as events were kept.".into());
         profile.efficiency = efficiency;
     }
+    // No network would have ended a call that hangs, though the replay does.
+    if profile.times.mpi_blocked.0 > profile.times.total().0 / NOTABLE_PARTS {
+        profile.efficiency = efficiency;
+        outcome.waiting.phases.iter_mut().for_each(|phase| phase.efficiency.transfer = None);
+    }
     if profile.tree.definitions.lost_events > 0 {
         profile.warnings.push(
             "After lost events, calls may be matched wrongly, and their waits be wrong.".into(),
         );
     }
     profile.warnings.extend(outcome.warnings);
+    let notable = Nanos(profile.times.total().0 / NOTABLE_PARTS);
+    profile.warnings.extend(warnings::without_cause(&outcome.waiting, notable));
     outcome.waiting
 }
 

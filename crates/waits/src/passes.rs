@@ -1,5 +1,6 @@
 //! Runs the passes over the steps, in order.
 
+use crate::WaitKind;
 use crate::blocked::{self, Blocked, Stuck};
 use crate::causes::{self, Charges};
 use crate::clocks::{self, Alignment};
@@ -13,11 +14,13 @@ use crate::shards::{gather, share, sum_by};
 
 use crate::thread::{Scope, Thread};
 use crate::{phases, warnings};
-use parlens_analysis::{Efficiency, Selection};
+use parlens_analysis::{Efficiency, PathId, Selection};
 use parlens_model::{Alone, Exchange, Nanos};
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Only the first shard's is whole.
 pub struct Outcome<'a> {
@@ -40,11 +43,18 @@ pub fn all<'a>(
     exchange: &dyn Exchange,
 ) -> Result<Outcome<'a>, String> {
     let spill = run.spill;
-    let check_spill = || match share(exchange, Vec::from_iter(spill.failure())).first() {
-        Some(reason) => {
-            Err(format!("a temporary file failed: {reason}. TMPDIR says where they go"))
-        }
-        None => Ok(()),
+    let explain = |reason| {
+        let folder = std::env::temp_dir();
+        format!(
+            "a temporary file in {} failed: {reason}. TMPDIR says where they go",
+            folder.display()
+        )
+    };
+    let check_spill = || {
+        share(exchange, Vec::from_iter(spill.failure().map(explain)))
+            .into_iter()
+            .next()
+            .map_or(Ok(()), Err)
     };
     check_spill()?;
     let (Share { threads, scopes, stuck }, layout) = (own, run.layout);
@@ -110,11 +120,22 @@ fn follow<'a>(
     exchange: &dyn Exchange,
 ) -> (Vec<Charges>, Replayed, Vec<Finding<'a>>) {
     let horizons = run.horizons(threads, |_| 0, exchange);
+    // Only one pass at a time shows its progress.
+    let has_causes = AtomicBool::new(false);
+    let progress = |pass, done| {
+        if has_causes.load(Relaxed) {
+            (run.progress)(pass, done);
+        }
+    };
     let forward = |candidates: &[Candidate], exchange: &dyn Exchange| {
         let scenarios: Vec<_> = candidates.iter().map(|candidate| &candidate.scenario).collect();
-        replay(run, threads, &scenarios, &horizons, exchange)
+        replay(run, threads, &scenarios, &horizons, &progress, exchange)
     };
-    let backward = |exchange: &dyn Exchange| causes::follow(run, threads, &horizons, exchange);
+    let backward = |exchange: &dyn Exchange| {
+        let charges = causes::follow(run, threads, &horizons, exchange);
+        has_causes.store(true, Relaxed);
+        charges
+    };
     // Causes choose the fixes. Most can be guessed, so that one replay runs while they are found.
     let mut first = findings::in_calls(run, threads, exchange);
     let certain = first.len();
@@ -175,7 +196,10 @@ fn wait_entries(run: &Run, threads: &[Thread]) -> Vec<WaitEntry> {
         for (&(call, kind), &time) in
             thread.waits.iter().filter(|_| layout.is_selected[process as usize])
         {
-            *sums.entry((thread.paths[call.index()], kind)).or_default() += Nanos(time);
+            // An idle worker is in no code, whichever team it joins next.
+            let path =
+                if kind == WaitKind::Idle { PathId::ROOT } else { thread.paths[call.index()] };
+            *sums.entry((path, kind)).or_default() += Nanos(time);
         }
         let (rank, thread) = (layout.rank_of(id), id - layout.threads_of(process).start);
         entries.extend(sums.into_iter().map(|((path, kind), time)| WaitEntry {

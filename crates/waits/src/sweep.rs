@@ -5,7 +5,7 @@
 //! everywhere: it keeps a thread that needs nothing from filling memory with what it gives.
 
 use crate::layout::Layout;
-use crate::progress::Meter;
+use crate::progress::{Meter, Progress};
 use crate::run::Run;
 use crate::shards::{Parcel, all_to_all, share};
 use parlens_model::Exchange;
@@ -108,8 +108,14 @@ impl<Mail: Parcel> Desk<'_, Mail> {
 
 /// Wrong matches or wrong clocks can make threads wait in a circle. The one that is furthest behind
 /// is then released.
-pub fn sweep<P: Pass>(run: &Run, pass: &mut P, horizons: &[u64], exchange: &dyn Exchange) {
-    let (own, meter) = (run.own_threads(), Meter::new(run.progress, P::NAME, horizons.len()));
+pub fn sweep<P: Pass>(
+    run: &Run,
+    pass: &mut P,
+    horizons: &[u64],
+    progress: Progress,
+    exchange: &dyn Exchange,
+) {
+    let (own, meter) = (run.own_threads(), Meter::new(progress, P::NAME, horizons.len()));
     let mut desk = Desk {
         layout: run.layout,
         statuses: vec![Status::AtHorizon; own.len()],

@@ -3,6 +3,8 @@
 use crate::clocks::Alignment;
 use crate::layout::Layout;
 use crate::matching::Unmatched;
+use crate::{WaitKind, Waiting};
+use parlens_model::Nanos;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -28,6 +30,18 @@ pub fn clocks(alignment: &Alignment, violations: u64) -> impl Iterator<Item = St
         format!("{violations} calls end before their partners begin. Their waits are cut short, and have no cause.")
     });
     [moved, repaired, left].into_iter().flatten()
+}
+
+/// If over a third of the waiting, and more than `least`, has no cause.
+pub fn without_cause(waiting: &Waiting, least: Nanos) -> Option<String> {
+    let all = waiting.total(WaitKind::is_wait_state);
+    let caused: Nanos = waiting.causes.iter().map(|cause| cause.direct() + cause.indirect()).sum();
+    (all - caused > least.max(Nanos(all.0 / 3))).then(|| {
+        format!(
+            "Causes were found for only {:.0}% of the waiting.",
+            100.0 * caused.seconds() / all.seconds()
+        )
+    })
 }
 
 pub fn unmatched(layout: &Layout, unmatched: &Unmatched) -> impl Iterator<Item = String> {

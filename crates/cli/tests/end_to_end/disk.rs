@@ -51,6 +51,7 @@ fn a_profile_has_exact_totals_and_no_events() {
     assert_eq!(report.paths_to("MPI_Isend"), tally([("main > MPI_Isend", 1600)]));
     assert_eq!(report.messages(), [1600, 57_600]);
     assert_eq!(report["recording"]["totals_only_from_s"], 0.0);
+    assert_eq!(report["warnings"].to_string().matches("kept").count(), 1);
     assert!(!lab.attempt("parlens dump parlens-run").stdout.contains("enter MPI_Isend"));
 }
 

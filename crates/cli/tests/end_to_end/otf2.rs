@@ -45,3 +45,15 @@ fn the_corpus_has_its_counts_and_scalascas_times() {
         assert_within(number(&report.region(name)["exclusive_s"]) / total, 0.999..1.001);
     }
 }
+
+#[test]
+fn a_name_on_both_a_thread_and_a_gpu_keeps_its_times_apart() {
+    let Ok(corpus) = std::env::var("PARLENS_CORPUS") else { return };
+    let report = Lab::new().report(&format!("{corpus}/otf2/casita-xeonphi"));
+    let kernels = report.list("regions").iter().filter(|it| it["kind"] == "kernel");
+    let own: f64 = kernels.map(|it| number(&it["exclusive_s"])).sum();
+    for whole in [&report["time"]["on_gpu_s"], &report["gpus"][0]["busy_s"]] {
+        assert_within(own / number(whole), 0.999..1.001);
+    }
+    assert!(report["gpus"][0]["copies_s"].is_null());
+}

@@ -118,5 +118,5 @@ fn without_room_for_temporary_files_there_is_still_a_profile() {
     assert_eq!(lab.record("parlens run -- ./storm 20000")["messages"]["unmatched"], 0);
     let report = Report::parse(&lab.run("TMPDIR=missing parlens report parlens-run --json").stdout);
     assert_eq!((report.calls("MPI_Isend"), &report["waits"]), (20_000, &json!(null)));
-    assert!(report["warnings"].to_string().contains("TMPDIR"), "{}", report["warnings"]);
+    assert!(report["warnings"].to_string().contains("missing failed"), "{}", report["warnings"]);
 }

@@ -40,6 +40,13 @@ pub fn open(chunk: &[u8]) -> Option<Cursor<'_>> {
     Some(Cursor { position: HEADER_BYTES, ..begin(chunk)? })
 }
 
+/// How many events a chunk says that it has. Some versions count lists of attributes too.
+pub fn declared_events(chunk: &[u8]) -> Option<u64> {
+    let mut header = begin(chunk)?;
+    let (Full(first), Full(last)) = (header.read()?, header.read()?);
+    last.checked_sub(first)?.checked_add(1)
+}
+
 /// Takes the fields of the record whose id has just been read.
 #[inline(always)]
 pub fn take_body<'a>(cursor: &mut Cursor<'a>, is_bare: bool) -> Option<Cursor<'a>> {

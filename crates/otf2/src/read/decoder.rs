@@ -21,6 +21,8 @@ use rustc_hash::FxHashSet;
 /// Few enough to stay in the cache until they have been analysed.
 const BLOCK_RECORDS: u64 = 4096;
 const MOST_REMARKS: usize = 16;
+/// No clock steps back this far.
+const DAMAGED_STEP: Nanos = Nanos(1_000_000_000);
 
 /// With `NOTES`, each record that is no entry, exit or sample is given as text instead.
 pub struct Decoder<'a, const NOTES: bool> {
@@ -37,6 +39,10 @@ pub struct Decoder<'a, const NOTES: bool> {
     pub(super) block: Block,
     records: u64,
     block_records: u64,
+    /// Of all blocks, with lists of attributes.
+    items: u64,
+    /// The block has ended at a timestamp that cannot be right.
+    pub has_damaged_time: bool,
     pub(super) open: Vec<Entry>,
     pub(super) teams: u32,
     pub(super) views: Views<'a>,
@@ -63,6 +69,8 @@ impl<'a, const NOTES: bool> Decoder<'a, NOTES> {
             block: Block::default(),
             records: 0,
             block_records: 0,
+            items: 0,
+            has_damaged_time: false,
             open: Vec::new(),
             teams: 0,
             views: Views::default(),
@@ -138,11 +146,25 @@ impl<'a, const NOTES: bool> Decoder<'a, NOTES> {
     #[cold]
     fn set_first_or_earlier_time(&mut self, nanoseconds: i64) {
         const ROUNDING: i64 = 1000;
-        if nanoseconds < self.time.0 as i64 - ROUNDING {
+        let time = Nanos(nanoseconds.max(0) as u64);
+        if self.time - time > DAMAGED_STEP {
+            (self.has_damaged_time, self.block_records) = (true, 0);
+            self.undo_leap(time);
+        } else if nanoseconds < self.time.0 as i64 - ROUNDING {
             self.remark("Some events are out of order, and were moved later.".into());
         }
-        self.time = self.time.max(Nanos(nanoseconds.max(0) as u64));
+        self.time = self.time.max(time);
         self.block_start.get_or_insert(self.time);
+    }
+
+    /// If it was the last timestamp that leapt ahead of `time`, its events are moved back.
+    fn undo_leap(&mut self, time: Nanos) {
+        let first = self.block.events.partition_point(|event| event.time < self.time);
+        let (earlier, leapt) = self.block.events.split_at_mut(first);
+        if earlier.last().map(|it| it.time).max(self.block_start).is_some_and(|it| it <= time) {
+            leapt.iter_mut().for_each(|event| event.time = time);
+            (self.time, self.last_sample) = (time, self.last_sample.min(Some(time)));
+        }
     }
 
     #[inline(always)]
@@ -239,12 +261,17 @@ impl<const NOTES: bool> Visitor for Decoder<'_, NOTES> {
             _ => self.other_record(id, chunks::take_body(cursor, is_bare(id))?)?,
         }
         self.records += u64::from(id != Attributes::ID);
+        self.items += 1;
         Some(())
     }
 
     #[inline(always)]
     fn is_full(&self) -> bool {
         self.records >= self.block_records
+    }
+
+    fn events(&self) -> Option<u64> {
+        Some(self.items)
     }
 }
 

@@ -59,9 +59,13 @@ impl<const NOTES: bool> BlockReader for Reader<'_, NOTES> {
                 return None;
             }
             decoder.begin_block(block);
-            let pause = self.file.visit(decoder);
+            let mut pause = self.file.visit(decoder);
+            let mut is_last = pause.is_final();
+            if std::mem::take(&mut decoder.has_damaged_time) {
+                (pause, is_last) = (Pause::Damaged, self.file.give_up_chunk().is_final());
+            }
             decoder.end_block(block, matches!(pause, Pause::End));
-            self.is_finished = pause.is_final() || block.span.start >= self.window.end;
+            self.is_finished = is_last || block.span.start >= self.window.end;
             let is_expected = self.archive.members[self.location.index()].declared_events > 0;
             self.complaint =
                 pause.complaint(&self.name).filter(|_| is_expected || !pause.is_missing());

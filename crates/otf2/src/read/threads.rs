@@ -24,16 +24,6 @@ impl<const NOTES: bool> Decoder<'_, NOTES> {
             OmpReleaseLock::ID | ThreadReleaseLock::ID => {
                 lock(id, body).map(|(lock, order)| Interaction::Release { lock, order })?
             }
-            OmpTaskCreate::ID | ThreadTaskCreate::ID => {
-                Interaction::TaskCreate { task: task(id, body)? }
-            }
-            OmpTaskComplete::ID | ThreadTaskComplete::ID => {
-                Interaction::TaskComplete { task: task(id, body)? }
-            }
-            // A thread's implicit task is the one of generation 0.
-            OmpTaskSwitch::ID | ThreadTaskSwitch::ID => {
-                Interaction::TaskSwitch { task: Some(task(id, body)?).filter(|&it| it as u32 != 0) }
-            }
             ThreadCreate::ID..=ThreadEnd::ID => {
                 let ThreadCreate { contingent, sequence: thread } = Record::read(body)?;
                 match id {
@@ -70,13 +60,4 @@ fn lock(id: u8, body: Cursor) -> Option<(u64, u32)> {
         Record::read(body)?
     };
     Some((u64::from(model.0) << 32 | u64::from(lock), order))
-}
-
-/// So have the three records of tasks.
-fn task(id: u8, body: Cursor) -> Option<u64> {
-    if id < ThreadFork::ID {
-        return Some(OmpTaskCreate::read(body)?.task);
-    }
-    let ThreadTaskCreate { creator, generation, .. } = Record::read(body)?;
-    Some(u64::from(creator) << 32 | u64::from(generation))
 }

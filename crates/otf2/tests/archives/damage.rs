@@ -124,3 +124,22 @@ fn mutated_archives_never_panic() {
         corpus().into_iter().for_each(|corpus| survives_mutation(&corpus.join(name)));
     }
 }
+
+#[test]
+fn zeros_are_not_taken_for_the_end_of_a_chunk() {
+    let folder = two_ranks();
+    change(&folder.path().join("traces/1.evt"), |bytes| bytes[4096..8192].fill(0));
+    assert_eq!(Listing::of_all(folder.path())[1].errors, ["traces/1.evt is damaged"]);
+}
+
+#[test]
+fn a_timestamp_far_ahead_is_damage() {
+    let mut sketch = Sketch::new(1);
+    let region = sketch.function("work");
+    for time in [1, 1 << 50, 3, 4] {
+        sketch.events[0].event(time, &Enter { region });
+    }
+    let listing = Listing::of_all(sketch.finish().path()).remove(0);
+    assert_eq!(listing.errors, ["traces/0.evt is damaged"]);
+    assert_eq!(Vec::from_iter(listing.events.iter().map(|event| event.0)), [1, 3, 3]);
+}

@@ -96,7 +96,6 @@ fn a_barrier_belongs_to_the_team_that_it_is_in() {
         [
             Interaction::TeamBegin { team: 1, member: 1, size: 2 },
             Interaction::TeamBarrier,
-            Interaction::TaskSwitch { task: None },
             Interaction::TeamEnd
         ]
     );

@@ -117,3 +117,11 @@ fn a_wrong_declared_offset_gives_way_to_the_first_event() {
         assert_eq!(Listing::of_all(sketch.finish().path())[0].events[0].0, 14);
     }
 }
+
+#[test]
+fn cpp_names_are_demangled() {
+    let mut sketch = Sketch::new(1);
+    let region = sketch.function("_Z5sleepd");
+    sketch.events[0].event(0, &Enter { region });
+    assert_eq!(Listing::of_all(sketch.finish().path())[0].texts(), ["enter sleep(double)"]);
+}

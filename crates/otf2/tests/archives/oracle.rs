@@ -49,6 +49,7 @@ fn assert_agrees(anchor: &Path) {
             let (kind, rest) = text.split_once(' ').unwrap_or((text, ""));
             let (printed_kind, name) = printed.split_once(' ').unwrap_or((printed, rest));
             let is_on_time = (*ours as f64 - time).abs() <= 1.0 + tick_ns;
+            let name = parlens_symbols::kernel_name(name);
             is_on_time && kind.eq_ignore_ascii_case(printed_kind) && name == rest
         };
         let twin = by_location

@@ -30,11 +30,12 @@ fn devices(profile: &Profile, detail: Detail) -> String {
             sensors.max_temperature_c.map(|celsius| format!("up to {celsius} °C")),
             sensors.max_memory_bytes.map(|used| format!("up to {}", bytes(used))),
         ];
+        let if_known = |length| if gpu.device.hides_copies { "?".into() } else { time(length) };
         Some(vec![
             percent(busy.any(), profile.wall()),
             time(busy.kernels),
-            time(busy.copies),
-            time(busy.both),
+            if_known(busy.copies),
+            if_known(busy.both),
             format!("{} {} (rank {})", gpu.position, printable(&gpu.device.name), gpu.rank),
             state.into_iter().flatten().collect::<Vec<_>>().join(", "),
         ])

@@ -97,9 +97,10 @@ pub fn times(analysis: &Analysis) -> String {
     let kinds = [
         ("compute", times.compute),
         ("MPI waiting", in_mpi),
+        ("blocked in MPI", times.mpi_blocked),
         (
             if analysis.waiting.is_some() { "MPI transfer" } else { "MPI" },
-            times.mpi - in_mpi - setup,
+            times.mpi - in_mpi - setup - times.mpi_blocked,
         ),
         ("MPI setup", setup),
         ("threads waiting", in_threads),

@@ -100,7 +100,7 @@ pub fn follow(
         critical_span,
     };
     let horizons: Vec<u64> = horizons.iter().rev().skip(1).copied().chain([0]).collect();
-    sweep(run, &mut pass, &horizons, exchange);
+    sweep(run, &mut pass, &horizons, run.progress, exchange);
     let charges = pass.followers.into_iter().map(|follower| {
         let victims = BTreeMap::from_iter(follower.victims).into_iter();
         Charges {

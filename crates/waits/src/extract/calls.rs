@@ -25,6 +25,9 @@ impl Cursor<'_> {
         let may_wait =
             is_blind_probe || purpose == Purpose::Flush && shared.links.epochs.are_open();
         if held.iter().all(is_trivial) && !may_wait {
+            if frame.facts.needs_records {
+                self.add_bare_collective(shared, frame);
+            }
             let (timeline, inside) = (&mut shared.links.timelines[self.thread], time - self.now);
             if purpose.is_poll() {
                 timeline.polls(self.now, 1, inside, 0);
@@ -66,18 +69,18 @@ impl Cursor<'_> {
 
     /// Returns when the spin began, if this call is what it was waiting for.
     fn end_spin(&mut self, shared: &mut Shared, frame: &Frame) -> Option<u64> {
-        let (held, timeline) =
-            (&self.held[frame.first_held..], &mut shared.links.timelines[self.thread]);
+        let held = &self.held[frame.first_held..];
         let sends = held.iter().any(|it| matches!(it, Interaction::Send(..)));
         if frame.facts.purpose.is_poll() || frame.facts.purpose == Purpose::BlockingSend && !sends {
-            return timeline.take_spin();
+            return self.take_spin(shared);
         }
         let receives =
             held.iter().any(|it| matches!(it, Interaction::Post(..) | Interaction::Receive(..)));
         let probe = self
             .last_poll
             .filter(|poll| receives && poll.facts.purpose == Purpose::PollingProbe)?;
-        let start = timeline.take_spin()?;
+        let start = self.take_spin(shared)?;
+        let timeline = &mut shared.links.timelines[self.thread];
         let call = timeline.begin_call(Activity::within(probe.node), start, self.now);
         shared.links.begin(self.thread, call);
         shared.links.blind_probe(Flags::LOOSE);
@@ -137,7 +140,7 @@ impl Cursor<'_> {
         if frame.facts.has_arguments {
             shared.translator.unfinished(frame.open.site, &inputs, &mut self.held);
         }
-        let spin = shared.links.timelines[self.thread].take_spin();
+        let spin = self.take_spin(shared);
         let first = shared.links.next_id_of(self.thread);
         if matches!(frame.facts.purpose, Purpose::Init | Purpose::Finalize) {
             self.meet_job(shared, &frame, end, false);
@@ -147,10 +150,13 @@ impl Cursor<'_> {
             shared.links.mpi(&self.held, frame.facts, false, Flags::empty());
         }
         let awaited = self.awaited(shared, first);
-        let lasted = end.saturating_sub(spin.unwrap_or(frame.entered));
-        let stuck =
-            Stuck { thread: first.thread, call: Activity::within(frame.node), lasted, awaited };
-        Some(stuck).filter(|_| frame.facts.purpose != Purpose::Abort)
+        let (since, until) = (spin.unwrap_or(frame.entered), shared.input.selection.window.end.0);
+        if frame.facts.purpose == Purpose::Abort || since >= until {
+            return None;
+        }
+        self.add_never_returned(shared, &frame, since..end);
+        let lasted = end.min(until).saturating_sub(since);
+        Some(Stuck { thread: first.thread, call: Activity::within(frame.node), lasted, awaited })
     }
 
     /// What the last call, whose steps begin at `first`, needs of others.

@@ -57,8 +57,7 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(thread: usize, reader: Box<dyn BlockReader + 'a>, input: &'a Input) -> Self {
-        let facts =
-            SiteFacts { purpose: Purpose::Code, has_arguments: false, is_synchronous: false };
+        let facts = SiteFacts::default();
         let open = Open { site: SiteId::UNKNOWN, inputs: Bytes::default() };
         let window = &input.selection.window;
         Self {
@@ -119,6 +118,7 @@ impl<'a> Cursor<'a> {
                         shared.links.timelines[self.thread].sample(activity, stack, weight);
                     }
                     EventKind::OffCpu(time) if self.top().facts.purpose == Purpose::Code => {
+                        shared.links.timelines[self.thread].lose_cpu(time.0);
                         self.off_cpu = self.off_cpu.saturating_add(time.0);
                         self.unsampled = self.unsampled.saturating_add(time.0);
                     }

@@ -6,6 +6,7 @@ mod calls;
 mod cursor;
 mod links;
 mod sites;
+mod stalls;
 mod tallier;
 mod teams;
 mod timeline;

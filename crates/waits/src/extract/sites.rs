@@ -2,9 +2,10 @@
 
 use parlens_model::{Callee, Class, Definitions, Site};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Purpose {
     /// The program's own code.
+    #[default]
     Code,
     Sleep,
     /// A call that the analysis knows nothing more about.
@@ -24,12 +25,14 @@ pub enum Purpose {
     PollingProbe,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct SiteFacts {
     pub purpose: Purpose,
     /// Its interactions are in its arguments.
     pub has_arguments: bool,
     pub is_synchronous: bool,
+    /// A collective that only the trace's own records can describe.
+    pub needs_records: bool,
 }
 
 impl SiteFacts {
@@ -55,8 +58,19 @@ impl SiteFacts {
             purpose,
             has_arguments: matches!(site.callee, Callee::Mpi(_)),
             is_synchronous: matches!(name, "MPI_Ssend" | "MPI_Issend"),
+            needs_records: matches!(site.callee, Callee::Named(_)) && is_collective(name),
         }
     }
+}
+
+fn is_collective(name: &str) -> bool {
+    let name = name.strip_prefix("MPI_").unwrap_or_default();
+    let name = name.strip_prefix('I').unwrap_or(name).to_lowercase();
+    let stems =
+        "barrier bcast gather scatter allgather alltoall allreduce reduce scan exscan neighbor_";
+    stems.split(' ').any(|stem| name.starts_with(stem))
+        && !name.ends_with("_local")
+        && !name.ends_with("_init")
 }
 
 fn mpi_purpose(name: &str) -> Purpose {

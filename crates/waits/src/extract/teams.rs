@@ -85,15 +85,10 @@ impl Cursor<'_> {
     }
 
     fn begin_team(&mut self, shared: &mut Shared, team: Communicator, time: u64) {
-        if team.member == 0 {
-            self.begin_stretch(shared, time);
-            self.meet(shared, &team, WaitKind::Idle, Flags::ROOT | Flags::SENDS, 0);
-        } else {
-            self.begin_idle(shared, time);
-            self.meet(shared, &team, WaitKind::Idle, Flags::RECEIVES, 0);
-            self.outline.is_worker = true;
-        }
         if team.member > 0 && self.frames.len() == 1 {
+            if !self.is_idle && shared.links.timelines[self.thread].tape.len() > 0 {
+                self.spend(shared, Activity::default(), time);
+            }
             self.tallier.end_part(&mut self.block, self.next, Nanos(time), true);
             for position in 0..shared.forked_at.len() {
                 let open = parlens_model::Open {
@@ -103,8 +98,16 @@ impl Cursor<'_> {
                 let frame = self.frame(shared, open, time);
                 self.frames.push(frame);
             }
-            (self.adopted, self.is_idle) = (self.frames.len() - 1, false);
+            self.adopted = self.frames.len() - 1;
             self.begin_part(self.next, Nanos(time));
+        }
+        if team.member == 0 {
+            self.begin_stretch(shared, time);
+            self.meet(shared, &team, WaitKind::Idle, Flags::ROOT | Flags::SENDS, 0);
+        } else {
+            self.begin_idle(shared, time);
+            self.meet(shared, &team, WaitKind::Idle, Flags::RECEIVES, 0);
+            (self.outline.is_worker, self.is_idle) = (true, false);
         }
         self.teams.push(team);
     }
@@ -153,7 +156,8 @@ impl Cursor<'_> {
         self.begin_stretch(shared, time);
     }
 
-    /// Begins a call that covers all the time for which the thread has had nothing to do.
+    /// Begins a call that covers all the time for which the thread has had nothing to do. Waking it
+    /// takes time too, which belongs to the code that forked its team.
     fn begin_idle(&mut self, shared: &mut Shared, time: u64) {
         let timeline = &mut shared.links.timelines[self.thread];
         if timeline.tape.len() == 0 {
@@ -163,7 +167,7 @@ impl Cursor<'_> {
             return self.begin_wait(shared, time);
         }
         timeline.discard();
-        let call = timeline.begin_call(Activity::default(), timeline.end, time);
+        let call = timeline.begin_call(Activity::within(self.top().node), timeline.end, time);
         shared.links.begin(self.thread, call);
         self.now = time;
     }

@@ -60,6 +60,8 @@ struct Spin {
     credit: u64,
     /// Since the last poll.
     work: u64,
+    /// The part of the code's time for which it did not run.
+    off_cpu: u64,
 }
 
 pub struct Timeline<'a> {
@@ -94,6 +96,12 @@ impl<'a> Timeline<'a> {
         self.add(activity, time);
     }
 
+    pub fn lose_cpu(&mut self, time: u64) {
+        if let Some(spin) = &mut self.spin {
+            spin.off_cpu = spin.off_cpu.saturating_add(time);
+        }
+    }
+
     /// Time that is neither work nor credit.
     #[inline(always)]
     pub fn add(&mut self, activity: Activity, time: u64) {
@@ -120,7 +128,7 @@ impl<'a> Timeline<'a> {
         if !self.is_spinning() {
             self.end_spin();
         }
-        let spin = self.spin.unwrap_or(Spin { start, credit: 0, work: 0 });
+        let spin = self.spin.unwrap_or(Spin { start, credit: 0, work: 0, off_cpu: 0 });
         match spin.credit.saturating_add(earned).checked_sub(spin.work + work) {
             Some(credit) => {
                 self.spin = Some(Spin { credit: credit.min(MAX_CREDIT), work: 0, ..spin })
@@ -134,12 +142,13 @@ impl<'a> Timeline<'a> {
         self.spin.is_some_and(|spin| spin.work <= spin.credit + CREDIT_PER_POLL)
     }
 
-    /// Drops the spin's time, so that the next call can cover it, and returns when it began.
-    pub fn take_spin(&mut self) -> Option<u64> {
-        let start = self.spin.filter(|_| self.is_spinning())?.start;
+    /// Gives the spin's time up, so that the next call can cover it. Returns when it began, its time
+    /// off the CPU, and its pieces.
+    pub fn take_spin(&mut self) -> Option<(u64, u64, impl Iterator<Item = (Activity, u64)>)> {
+        let Spin { start, off_cpu, .. } = self.spin.filter(|_| self.is_spinning())?;
         self.spin = None;
-        self.spun.clear();
-        Some(start)
+        self.spun.samples.clear();
+        Some((start, off_cpu, self.spun.times.drain(..)))
     }
 
     /// Drops all that the thread has done since the last step.

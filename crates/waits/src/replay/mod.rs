@@ -11,6 +11,7 @@ mod usage;
 pub use usage::{SLICES, Usage};
 
 use crate::WaitKind;
+use crate::progress::Progress;
 use crate::run::Run;
 use crate::shards::share;
 use crate::step::{Activity, Flags, Role, StepId};
@@ -108,6 +109,7 @@ pub fn replay(
     threads: &[Thread],
     scenarios: &[&Scenario],
     horizons: &[u64],
+    progress: Progress,
     exchange: &dyn Exchange,
 ) -> Replayed {
     let period = run.period();
@@ -121,7 +123,7 @@ pub fn replay(
         players,
         gates: Gates::new(run.own_threads()),
     };
-    sweep(run, &mut pass, horizons, exchange);
+    sweep(run, &mut pass, horizons, progress, exchange);
     let finishers = pass.players.iter().filter(|player| player.finish.is_some());
     let own =
         finishers.map(|player| player.finished.unwrap_or(player.times)).fold([0.0; LANES], latest);

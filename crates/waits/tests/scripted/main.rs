@@ -4,5 +4,6 @@ mod findings;
 mod invariants;
 mod script;
 mod simulation;
+mod stalls;
 mod threads;
 mod wait_states;

@@ -1,12 +1,12 @@
 //! Whom each rank was waiting for when the recording ended.
 
 use crate::groups::world_of;
-use crate::matching::Unmatched;
 use crate::run::Run;
 use crate::step::{Activity, NONE};
 use crate::thread::{Scope, Thread};
+use crate::underway::Underway;
 use parlens_analysis::PathId;
-use parlens_model::{Nanos, Rank};
+use parlens_model::{LocationKind, Nanos, Rank};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,6 +20,7 @@ pub enum Awaited {
     Sender { scope: u32, peer: u32 },
     Receiver { scope: u32, peer: u32 },
     Members { scope: u32 },
+    Lock { scope: u32, peer: u32, is_exclusive: bool },
 }
 
 /// An MPI call that a thread never left.
@@ -38,6 +39,8 @@ pub struct Blocked {
     pub waits_for: Vec<Rank>,
     /// Any one of them would do.
     pub is_wildcard: bool,
+    /// How many threads of its process had not ended, itself included.
+    live_threads: usize,
 }
 
 impl Stuck {
@@ -47,15 +50,19 @@ impl Stuck {
         run: &Run,
         thread: &Thread,
         scopes: &[Scope],
-        unmatched: &Unmatched,
+        underway: &Underway,
         calls: &BTreeMap<u32, &str>,
     ) -> Blocked {
         let (layout, own) = (run.layout, run.layout.process_of(self.thread));
         // Those that have yet to do their part, and those that seem to have done it.
-        let (mut owing, mut others, mut is_wildcard) = (BTreeSet::new(), BTreeSet::new(), false);
+        let (mut owing, mut others) = (BTreeSet::new(), BTreeSet::new());
+        let call = thread.paths[self.call.index()];
+        let needs_one = ["any", "some"].iter().any(|end| run.paths.tree[call].name.ends_with(end));
+        let mut is_wildcard = needs_one;
         for awaited in &self.awaited {
             let (Awaited::Sender { scope, .. }
             | Awaited::Receiver { scope, .. }
+            | Awaited::Lock { scope, .. }
             | Awaited::Members { scope }) = *awaited;
             let Some(Scope { communicator, collectives }) = scopes.get(scope as usize) else {
                 continue;
@@ -70,9 +77,8 @@ impl Stuck {
                     None => known.members.iter().map(|member| member.process).collect(),
                 }
             };
-            let is_on_its_way = |from, to| unmatched.contains_key(&(from, to, group, true));
             let mut add = |process: u32, is_owing| {
-                if is_owing { owing.insert(process) } else { others.insert(process) }
+                if is_owing || needs_one { owing.insert(process) } else { others.insert(process) }
             };
             match *awaited {
                 Awaited::Sender { peer: NONE, .. } => {
@@ -83,11 +89,18 @@ impl Stuck {
                 }
                 Awaited::Sender { peer, .. } => {
                     let sender = run.groups.resolve(layout, own, communicator, peer);
-                    add(sender, !is_on_its_way(sender, own));
+                    add(sender, !underway.in_flight.contains_key(&(sender, own, group, true)));
                 }
                 Awaited::Receiver { peer, .. } => {
                     let receiver = run.groups.resolve(layout, own, communicator, peer);
-                    add(receiver, is_on_its_way(own, receiver));
+                    add(receiver, underway.lacks_receive(own, receiver, group));
+                }
+                Awaited::Lock { peer, is_exclusive, .. } => {
+                    let target = run.groups.resolve(layout, own, communicator, peer);
+                    if target != NONE || peer == NONE {
+                        owing
+                            .extend(underway.holders(group, target, is_exclusive).take(MOST_NAMED));
+                    }
                 }
                 Awaited::Members { .. } => {
                     let mut has_come = vec![false; layout.processes.len()];
@@ -110,37 +123,55 @@ impl Stuck {
             processes.into_iter().filter_map(|process| layout.processes.get(process as usize));
         Blocked {
             rank: layout.processes[own as usize].rank,
-            call: thread.paths[self.call.index()],
+            call,
             lasted: Nanos(self.lasted),
             waits_for: ranks.map(|process| process.rank).take(MOST_NAMED).collect(),
             is_wildcard,
+            live_threads: self.live_threads(run),
         }
+    }
+
+    fn live_threads(&self, run: &Run) -> usize {
+        let (layout, end) = (run.layout, |thread: u32| run.outlines[thread as usize].end);
+        let is_live = |&thread: &u32| {
+            let location =
+                &run.paths.tree.definitions.locations[layout.locations[thread as usize].index()];
+            matches!(location.kind, LocationKind::Thread)
+                && end(thread).saturating_add(LEAST_DEADLOCK.0) > end(self.thread)
+        };
+        layout.threads_of(layout.process_of(self.thread)).filter(is_live).count()
     }
 }
 
 /// A circle of ranks, each of which waits for the next and can never be released.
+///
+/// A rank is free if one of its threads is, and a thread once those that it waits for are.
 pub fn deadlock(blocked: &[Blocked]) -> Vec<Rank> {
-    let lasting = blocked.iter().filter(|blocked| blocked.lasted >= LEAST_DEADLOCK);
-    let mut stuck: BTreeMap<Rank, &Blocked> =
-        lasting.map(|blocked| (blocked.rank, blocked)).collect();
-    let mut waiters = BTreeMap::<Rank, Vec<Rank>>::new();
-    // How many more of its partners must turn out to be free, for it to be free too.
-    let mut needs = BTreeMap::new();
-    for (&rank, blocked) in &stuck {
-        blocked.waits_for.iter().for_each(|&other| waiters.entry(other).or_default().push(rank));
-        needs.insert(
-            rank,
-            blocked.waits_for.len().min(if blocked.is_wildcard { 1 } else { usize::MAX }),
-        );
+    let mut stuck = BTreeMap::<Rank, Vec<&Blocked>>::new();
+    for thread in blocked.iter().filter(|it| it.lasted >= LEAST_DEADLOCK) {
+        stuck
+            .entry(thread.rank)
+            .or_default()
+            .extend((!thread.waits_for.is_empty()).then_some(thread));
     }
-    stuck.retain(|rank, _| needs[rank] > 0);
+    stuck.retain(|_, threads| threads.first().is_some_and(|it| threads.len() >= it.live_threads));
+    let mut waiters = BTreeMap::<Rank, Vec<usize>>::new();
+    // By thread, how many more of its partners must turn out to be free, for it to be free too.
+    let mut needs = Vec::new();
+    for thread in stuck.values().flatten() {
+        thread
+            .waits_for
+            .iter()
+            .for_each(|&other| waiters.entry(other).or_default().push(needs.len()));
+        needs.push((thread.rank, if thread.is_wildcard { 1 } else { thread.waits_for.len() }));
+    }
     let mut free: Vec<Rank> =
         waiters.keys().filter(|rank| !stuck.contains_key(rank)).copied().collect();
     while let Some(rank) = free.pop() {
         for waiter in waiters.remove(&rank).unwrap_or_default() {
-            let need = needs.entry(waiter).or_default();
+            let (waiter, need) = &mut needs[waiter];
             *need = need.saturating_sub(1);
-            free.extend(Some(waiter).filter(|_| *need == 0 && stuck.remove(&waiter).is_some()));
+            free.extend(Some(*waiter).filter(|_| *need == 0 && stuck.remove(waiter).is_some()));
         }
     }
     let (mut walk, mut positions, mut next) =
@@ -150,7 +181,7 @@ pub fn deadlock(blocked: &[Blocked]) -> Vec<Rank> {
             return walk.split_off(first);
         }
         walk.push(rank);
-        next = stuck[&rank].waits_for.iter().copied().find(|other| stuck.contains_key(other));
+        next = stuck[&rank][0].waits_for.iter().copied().find(|other| stuck.contains_key(other));
     }
     Vec::new()
 }

@@ -32,6 +32,7 @@ mod step;
 mod sweep;
 mod tape;
 mod thread;
+mod underway;
 mod warnings;
 
 pub use blocked::Blocked;

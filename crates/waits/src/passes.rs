@@ -6,13 +6,14 @@ use crate::causes::{self, Charges};
 use crate::clocks::{self, Alignment};
 use crate::extract::Share;
 use crate::findings::{self, Candidate, Finding};
-use crate::matching::{self, Aim, Unmatched};
+use crate::matching::{self, Aim};
 use crate::replay::{Replayed, SCENARIOS, replay};
 use crate::results::{self, WaitEntry, Waiting};
 use crate::run::Run;
 use crate::shards::{gather, share, sum_by};
 
 use crate::thread::{Scope, Thread};
+use crate::underway::Underway;
 use crate::{phases, warnings};
 use parlens_analysis::{Efficiency, PathId, Selection};
 use parlens_model::{Alone, Exchange, Nanos};
@@ -57,7 +58,7 @@ pub fn all<'a>(
             .map_or(Ok(()), Err)
     };
     check_spill()?;
-    let (Share { threads, scopes, stuck }, layout) = (own, run.layout);
+    let (Share { threads, scopes, stuck, claims }, layout) = (own, run.layout);
     let alignment = clocks::align(&mut run, threads, scopes, exchange);
     if let Some([start, end]) = run.window {
         let outlines =
@@ -71,9 +72,10 @@ pub fn all<'a>(
     check_spill()?;
 
     let is_selected = |process: u32| layout.is_selected.get(process as usize).is_some_and(|&is| is);
-    let mut unmatched = sum_by(exchange, matched.unmatched);
+    let underway = Underway::new(&run, sum_by(exchange, matched.unmatched), claims, exchange);
     let mut blocked =
-        gather(exchange, blocked_calls(&run, threads, scopes, stuck, &unmatched, exchange));
+        gather(exchange, blocked_calls(&run, threads, scopes, stuck, &underway, exchange));
+    let mut unmatched = underway.unmatched;
     let deadlock = blocked::deadlock(&blocked);
     blocked.retain(|blocked| selection.includes(blocked.rank));
     unmatched.retain(|&(from, to, ..), _| is_selected(from) || is_selected(to));
@@ -169,7 +171,7 @@ fn blocked_calls(
     threads: &[Thread],
     scopes: &[Vec<Scope>],
     stuck: &[Stuck],
-    unmatched: &Unmatched,
+    underway: &Underway,
     exchange: &dyn Exchange,
 ) -> Vec<Blocked> {
     let (layout, first_thread) = (run.layout, run.own_threads().start);
@@ -185,7 +187,7 @@ fn blocked_calls(
         |stuck: &Stuck| &scopes[(layout.process_of(stuck.thread) - first_process) as usize];
     stuck
         .par_iter()
-        .map(|stuck| stuck.resolve(run, thread(stuck), scopes(stuck), unmatched, &calls))
+        .map(|stuck| stuck.resolve(run, thread(stuck), scopes(stuck), underway, &calls))
         .collect()
 }
 

@@ -171,6 +171,10 @@ impl Cursor<'_> {
                     let scope = links.scope(&message.communicator);
                     awaited.push(Awaited::Sender { scope, peer: pack(message.peer) });
                 }
+                &Interaction::WindowLock { ref window, target, is_exclusive } => {
+                    let scope = links.scope(window);
+                    awaited.push(Awaited::Lock { scope, peer: pack(target), is_exclusive });
+                }
                 _ => {}
             }
         }

@@ -11,7 +11,7 @@ mod tallier;
 mod teams;
 mod timeline;
 
-pub use links::SMALL_MESSAGE;
+pub use links::{ALL_TARGETS, SMALL_MESSAGE};
 pub use sites::{Purpose, SiteFacts, is_poll};
 
 use crate::blocked::Stuck;
@@ -19,10 +19,11 @@ use crate::layout::Layout;
 use crate::progress::Meter;
 use crate::tape::Spill;
 use crate::thread::{Scope, Thread};
+use crate::underway::Claim;
 use cursor::Cursor;
 use links::Links;
 use parlens_analysis::{LocationTally, Selection};
-use parlens_model::{Nanos, Open, Process, Trace};
+use parlens_model::{Ending, Nanos, Open, Process, Trace};
 use parlens_translate::Translator;
 use rayon::prelude::*;
 use std::cmp::Reverse;
@@ -56,6 +57,7 @@ pub struct Share<'a> {
     /// By process.
     pub scopes: Vec<Vec<Scope>>,
     pub stuck: Vec<Stuck>,
+    pub claims: Vec<Claim>,
 }
 
 /// Reads this shard's processes. Each thread's tally is of the window, if there is one.
@@ -66,6 +68,7 @@ pub fn share<'a>(input: &Input, spill: &'a Spill) -> (Share<'a>, Vec<LocationTal
         all.threads.extend(one.threads);
         all.scopes.extend(one.scopes);
         all.stuck.extend(one.stuck);
+        all.claims.extend(one.claims);
         tallies.extend(seen);
     }
     (all, tallies)
@@ -104,6 +107,8 @@ fn process<'a>(input: &Input, spill: &'a Spill, position: u32) -> (Share<'a>, Ve
     }
     let end = cursors.iter().map(|cursor| cursor.outline.end).max().unwrap_or(0);
     let stuck = cursors.iter_mut().filter_map(|cursor| cursor.finish(&mut shared, end)).collect();
+    let claims =
+        if process.ending == Ending::Exited { Vec::new() } else { shared.links.claims(position) };
 
     let Links { timelines, message_ends, scopes, .. } = shared.links;
     let threads = cursors.into_iter().zip(timelines).zip(message_ends);
@@ -122,5 +127,5 @@ fn process<'a>(input: &Input, spill: &'a Spill, position: u32) -> (Share<'a>, Ve
         (thread, cursor.tallier.seen)
     });
     let (threads, tallies) = threads.unzip();
-    (Share { threads, scopes: vec![scopes], stuck }, tallies)
+    (Share { threads, scopes: vec![scopes], stuck, claims }, tallies)
 }

@@ -37,7 +37,7 @@ pub fn late_partners<'a>(
     let (mut paths, least) = (Vec::new(), least_cost(run));
     waits.retain(|&((path, _), time)| {
         let is_new = paths.len() < LATE_PARTNERS && !paths.contains(&path);
-        paths.push(path);
+        paths.extend(is_new.then_some(path));
         is_new && time as f64 >= least
     });
     let candidate = |((path, kind), time): ((PathId, WaitKind), u64)| {
@@ -108,7 +108,14 @@ pub fn polling<'a>(
     let scenario = move |_, thread: &Thread, activity| {
         Change::by(if is_poll(thread, activity) { 0.0 } else { 1.0 })
     };
-    is_flood(run, calls)
+    let of_thread = |thread: &Thread| {
+        (0..thread.tally.nodes.len())
+            .filter_map(|node| polls(thread, node))
+            .fold(0, u64::saturating_add)
+    };
+    let most =
+        share(exchange, Vec::from_iter(threads.iter().map(of_thread).max())).into_iter().max()?;
+    is_flood(run, most)
         .then(|| Candidate::new(Problem::Polling { calls }, heaviest(by_path), Box::new(scenario)))
 }
 

@@ -10,7 +10,7 @@ use crate::replay::{Change, SCENARIOS};
 use crate::run::Run;
 use crate::step::Activity;
 use crate::thread::Thread;
-use parlens_analysis::PathId;
+use parlens_analysis::{Kind, PathId};
 use parlens_model::Nanos;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,6 +18,9 @@ use std::collections::{BTreeMap, BTreeSet};
 const UNEVEN: f64 = 1.08;
 /// All run it if its least is this part of its greatest.
 const SHARED_BY_ALL: f64 = 0.1;
+/// Ranks run it at different times if the waiting that its totals do not explain is, for each, this
+/// part of its least time.
+const IN_TURN: f64 = 0.25;
 /// Two functions are uneven in the same way if their differences from the mean correlate this well.
 const ALIKE: f64 = 0.8;
 /// One that is uneven in the same way belongs to the same finding if it is this much smaller.
@@ -99,21 +102,30 @@ pub fn functions<'a>(run: &'a Run, table: &Table, slow: Option<&Candidate>) -> V
 fn candidate<'a>(run: &'a Run, table: &Table, group: &[&Function], cost: f64) -> Candidate<'a> {
     let runners = table.runners(group[0]);
     let is_between_threads = runners.len() > table.mains.len();
-    let time =
-        |&thread: &u32| group.iter().map(|function| function.times[thread as usize] as f64).sum();
-    let shape = Shape::of(runners.iter().map(time).collect());
+    let larger_than = |part: f64| {
+        let least = part * group[0].sum(runners) as f64;
+        group.iter().filter(move |function| function.sum(runners) as f64 >= least)
+    };
+    let shape_of = |part| {
+        let time =
+            |&thread: &u32| larger_than(part).map(|it| it.times[thread as usize] as f64).sum();
+        Shape::of(runners.iter().map(time).collect())
+    };
+    let (shape, major, count) = (shape_of(0.0), shape_of(MINOR), runners.len() as f64);
     let Shape { mean, most, .. } = shape;
     let heavy = runners.iter().zip(&shape.times).filter(|&(_, &time)| time > (mean + most) / 2.0);
     let ranks = ranks_of(run, heavy.map(|(&thread, _)| thread));
     let mut paths: Vec<PathId> = group.iter().map(|function| function.path).collect();
     paths.sort_unstable();
-    let is_notable =
-        |other: &&&Function| other.sum(runners) as f64 > NOTABLE * group[0].sum(runners) as f64;
-    let others = group[1..].iter().filter(is_notable);
+    let mut names = BTreeSet::from([run.paths.tree[group[0].path].name]);
+    let others = larger_than(NOTABLE).filter(|other| {
+        let node = &run.paths.tree[other.path];
+        node.kind != Kind::NotSampled && names.insert(node.name)
+    });
     let problem = match ranks[..] {
         _ if !shape.is_uneven() => Problem::TakingTurns { is_between_threads },
-        [rank] if !is_between_threads && most > 0.99 * mean * runners.len() as f64 => {
-            Problem::OneRank { rank, time: Nanos(most as u64) }
+        [rank] if !is_between_threads && major.most > 0.99 * major.mean * count => {
+            Problem::OneRank { rank, time: Nanos(major.most as u64) }
         }
         _ => Problem::Imbalance {
             ranks,
@@ -122,9 +134,11 @@ fn candidate<'a>(run: &'a Run, table: &Table, group: &[&Function], cost: f64) ->
             others: others.map(|function| function.path).collect(),
         },
     };
+    let excess = (most - mean) * count;
     let is_steady = shape.is_uneven()
         && shape.is_shared_by_all()
-        && (most - mean) * runners.len() as f64 > cost / 2.0;
+        && excess > cost / 2.0
+        && cost - excess < IN_TURN * shape.least * count;
     let costs: BTreeMap<PathId, u64> =
         table.functions.iter().map(|it| (it.path, it.cost)).collect();
     let depends_on_costs = !is_steady && run.paths.has_samples();

@@ -9,6 +9,7 @@ mod imbalance;
 mod serial;
 mod slow;
 mod table;
+mod unfinished;
 
 use crate::WaitKind;
 use crate::causes::{Charges, Spot};
@@ -148,7 +149,7 @@ pub fn in_calls<'a>(
     candidates.extend(calls::small_messages(run, threads, exchange));
     candidates.extend(calls::polling(run, threads, exchange));
     candidates.extend(cores::shared(run, threads, exchange));
-    candidates
+    unfinished::spare(run, threads, candidates)
 }
 
 /// `charges` are those of this shard's threads. Without them, costs are guessed from the times.

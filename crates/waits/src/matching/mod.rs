@@ -93,7 +93,9 @@ pub fn pass(
         meter.add(1.0);
     }
     let has_mail = |crew: &Crew| !crew.settler.is_done(crew.threads) || crew.verdicts.has_replies();
-    while aim == Aim::Match && sum(exchange, crews.iter().any(has_mail).into()) > 0 {
+    // A failed file loses replies, so their takers would stay open for ever.
+    let is_sound = || sum(exchange, run.spill.failure().is_some().into()) == 0;
+    while aim == Aim::Match && is_sound() && sum(exchange, crews.iter().any(has_mail).into()) > 0 {
         deliver(run, &mut crews, aim, exchange);
     }
 

@@ -66,7 +66,8 @@ impl Offer {
         let Label { from, to, group, tag } = self.label;
         match self.role {
             Role::Unaddressed => None,
-            _ if self.kind.is_between_threads() || self.kind == WaitKind::WindowLock => {
+            _ if self.kind == WaitKind::WindowLock => Some(group as usize % layout.crew_count()),
+            _ if self.kind.is_between_threads() => {
                 Some(layout.crew_of(if to == NONE { 0 } else { to }))
             }
             Role::Arrival => Some((group as usize + tag as usize) % layout.crew_count()),

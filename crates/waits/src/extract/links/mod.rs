@@ -6,6 +6,7 @@ mod messages;
 mod one_sided;
 
 pub use messages::SMALL_MESSAGE;
+pub use one_sided::ALL_TARGETS;
 
 use super::sites::{Purpose, SiteFacts};
 use super::timeline::Timeline;
@@ -13,6 +14,7 @@ use crate::WaitKind;
 use crate::groups::pack;
 use crate::step::{Address, Flags, NONE, Role, Step, StepId};
 use crate::thread::Scope;
+use crate::underway::{Claim, ClaimKind};
 use one_sided::Epochs;
 use parlens_model::{Communicator, Interaction, Request};
 use rustc_hash::FxHashMap;
@@ -123,6 +125,25 @@ impl<'a> Links<'a> {
 
     pub fn step(&mut self, id: StepId) -> &mut Step {
         self.timelines[(id.thread - self.first_thread) as usize].tape.get_mut(id.step)
+    }
+
+    /// The receives that are still posted, and the locks that are still held.
+    pub fn claims(&mut self, process: u32) -> Vec<Claim> {
+        let mut open = Vec::from_iter(self.epochs.held());
+        let mut givers =
+            Vec::from_iter(self.requests.values().filter(|it| it.1 > 0).map(|it| it.0));
+        givers.sort_unstable();
+        for giver in givers {
+            let step = self.step(giver);
+            if step.is(Role::Unaddressed) && step.kind() == WaitKind::LateSender {
+                open.push(([step.address().scope, step.address().peer], ClaimKind::Receive));
+            }
+        }
+        let claim = |([scope, peer], kind): ([u32; 2], _)| {
+            let communicator = self.scopes.get(scope as usize)?.communicator;
+            Some(Claim { process, communicator, peer, kind })
+        };
+        open.into_iter().filter_map(claim).collect()
     }
 
     /// Writes all of an MPI call. Unless `has_returned`, it has no takers.

@@ -6,10 +6,14 @@
 use super::Links;
 use crate::WaitKind;
 use crate::groups::pack;
-use crate::step::{Flags, Role, StepId};
-use parlens_model::{Epoch, Interaction};
+use crate::step::{Flags, NONE, Role, StepId};
+use crate::underway::ClaimKind;
+use parlens_model::{Epoch, Interaction, Peer};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
+
+/// The tag of a lock on all of a window's members.
+pub const ALL_TARGETS: u32 = 1;
 
 /// Epochs that are open, each by its window and target.
 #[derive(Default)]
@@ -37,6 +41,16 @@ enum Stage {
 impl Epochs {
     pub fn are_open(&self) -> bool {
         !(self.started.is_empty() && self.locks.is_empty())
+    }
+
+    /// The locks for which `MPI_Win_lock` has returned.
+    pub fn held(&self) -> impl Iterator<Item = ([u32; 2], ClaimKind)> {
+        let held =
+            self.locks.iter().filter(|(_, lock)| lock.takers[Stage::Lock as usize].is_some());
+        held.map(|(&key, lock)| match lock.flags.contains(Flags::STRICT) {
+            true => (key, ClaimKind::ExclusiveLock),
+            false => (key, ClaimKind::SharedLock),
+        })
     }
 
     /// The call has been written, with its takers from `first` on.
@@ -76,6 +90,9 @@ impl Links<'_> {
                     self.give_and_take(Role::Peek, WaitKind::LatePost, none, [scope, peer, 0]);
                 }
                 self.await_lock(key, Stage::Access);
+                if peer != NONE {
+                    self.await_lock([scope, NONE], Stage::Access);
+                }
             }
             Interaction::WindowLock { ref window, target, is_exclusive } => {
                 let key = [self.scope(window), pack(target)];
@@ -84,8 +101,9 @@ impl Links<'_> {
                 self.await_lock(key, Stage::Lock);
             }
             Interaction::WindowUnlock { ref window, target } => {
+                let tag = if target == Peer::Any { ALL_TARGETS } else { 0 };
                 let (to @ [scope, peer, _], kind) =
-                    ([self.scope(window), pack(target), 0], WaitKind::WindowLock);
+                    ([self.scope(window), pack(target), tag], WaitKind::WindowLock);
                 let Some(lock) = self.epochs.locks.remove(&[scope, peer]) else { return };
                 for taker in lock.takers.into_iter().flatten() {
                     let request = self.give(Role::LockRequest, kind, lock.flags, to);

@@ -139,11 +139,13 @@ def neighbours() -> None:
 
 def counters() -> None:
     record(
-        "--counters", "sm__ctas_launched.sum,dram__bytes_read.sum,none", "--", "./streams", "reset"
+        "--counters", "sm__warps_launched.sum,dram__bytes_read.sum,none", "--", "./streams", "reset"
     )
     whole = report()
-    read = whole["regions"]["quick()"]["counters"]
-    expect("counters", read.get("sm__ctas_launched.sum") == 20, (read, whole["warnings"]))
+    quick = whole["regions"]["quick()"]
+    read = quick["counters"]
+    expect("counted times", abs(quick["inclusive_s"] - 0.01) < 1e-3, quick["inclusive_s"])
+    expect("counters", read.get("sm__warps_launched.sum") == 20, (read, whole["warnings"]))
 
 
 def capture(folder: Path) -> None:

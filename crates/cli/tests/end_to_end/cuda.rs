@@ -12,7 +12,7 @@ fn headers(package: &str) -> String {
 fn lab(capture: &str) -> Lab {
     let (lab, gcc) = (Lab::new(), format!("gcc -g -O2 {}", headers("cuda13")));
     lab.run(&format!(
-        "cd=$PROGRAMS/cuda && {gcc} -shared -fPIC $cd/stand_in.c -o libcupti.so.13 \
+        "cd=$PROGRAMS/cuda && {gcc} -shared -fPIC $cd/stand_in.c $cd/profiler.cpp -o libcupti.so.13 \
          && {gcc} -shared -fPIC $cd/driver.c -o libcuda.so.1 && cp libcuda.so.1 libnvidia-ml.so.1 \
          && {gcc} $cd/replay.c -L. -l:libcupti.so.13 -o replay \
          && {gcc} $cd/invent.c -o invent && {capture} >capture"
@@ -137,13 +137,67 @@ fn what_is_missing_is_said() {
     assert_warns(&report, "CUPTI has version 140000");
     assert_eq!((report.calls("cudaMalloc"), report.list("gpus").len()), (0, 0));
 
-    let report =
-        invented("DROPPED=17 UNFINISHED=plain_name", "--counters sm__cycles_active.sum", "");
+    let report = invented(
+        "DENIED=1 DROPPED=17 UNFINISHED=plain_name",
+        "--counters sm__cycles_active.sum",
+        "",
+    );
     assert_eq!((&report["lost_events"], &report["complete"]), (&17.into(), &false.into()));
     assert_warns(&report, "had not finished");
     assert_warns(&report, "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES");
     assert_eq!((report.calls("plain_name"), report.calls(SOLVE)), (0, 3));
     assert_eq!(report.region(SOLVE)["counters"].to_string(), "{}");
+}
+
+#[test]
+fn counters_come_with_their_kernels_calls_and_times() {
+    let report = invented("", "--counters warps.sum,unknown,hits.pct", "").whole();
+    let kernel = report.region("kernel");
+    assert_eq!(kernel["counters"].to_string(), r#"{"hits.pct":50.0,"warps.sum":12.0}"#);
+    assert_eq!(
+        (report.calls("kernel"), report.calls("plain_name"), report.calls(SOLVE)),
+        (2, 0, 2)
+    );
+    assert_within(number(&kernel["inclusive_s"]), 0.0005..0.002);
+    assert_warns(&report, "no counter");
+}
+
+/// Replays a capture from an H200. Its kernels must add up to what NVIDIA's headers read in it.
+fn captured(name: &str) -> Report {
+    let lab = lab(&format!("zcat '{}/tests/fixtures/h200/{name}.gz'", env!("CARGO_MANIFEST_DIR")));
+    let printed = lab.run(&line("", "", "")).stdout;
+    let times =
+        printed.lines().map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap());
+    let report = lab.report("parlens-run").whole();
+    let kernels = || report.list("regions").iter().filter(|region| region["kind"] == "kernel");
+    let sum = |key| kernels().map(|kernel| number(&kernel[key])).sum::<f64>();
+    assert_eq!(sum("calls"), times.clone().count() as f64);
+    assert_near(&sum("inclusive_s").into(), times.sum::<f64>() / 1e9);
+    report
+}
+
+#[test]
+fn a_real_cuda_program_has_its_planted_times() {
+    let report = captured("streams");
+    assert_near(&report.entry("cudaLaunchKernel > slow()")["inclusive_s"], 0.020);
+    assert_eq!(report.entry("cudaGraphLaunch > in_graph()")["calls"], 6);
+    assert_eq!(report.entry("cudaMemcpyAsync > [copy from GPU]")["bytes"], 5 << 24);
+}
+
+#[test]
+fn a_real_training_step_has_the_work_that_torch_profiler_counts() {
+    let report = captured("transformer");
+    let paths = report.list("call_paths").iter();
+    let launched = paths.filter(|entry| {
+        entry["path"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .rev()
+            .nth(1)
+            .is_some_and(|call| call.as_str().unwrap().starts_with("cu"))
+    });
+    assert_eq!(launched.map(|entry| number(&entry["calls"])).sum::<f64>(), 453.0);
 }
 
 #[test]

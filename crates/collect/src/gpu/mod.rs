@@ -19,6 +19,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// Work is reported in no order. It is held back until the next tick, or until there is this much.
 const MOST_WAITING: usize = 1 << 16;
+/// What tracing adds to each launch, mostly inside CUPTI: measured, on an H200.
+const LAUNCH_COST_NS: u64 = 2_000;
 
 pub struct Notes {
     ring: Rc<Shared<Ring>>,
@@ -112,6 +114,7 @@ impl Notes {
 
     /// Unless it `must_go`, work waits for its device to be described.
     fn file(&mut self, tools: &mut Tools, must_go: bool) {
+        let mut launches = 0;
         self.waiting.sort_by_key(|(_, work)| work.span.start);
         for (track, work) in std::mem::take(&mut self.waiting) {
             let kind = match track {
@@ -126,8 +129,10 @@ impl Notes {
                     ThreadKind::Stream { device, number }
                 }
             };
+            launches += u64::from(work.launch.is_some());
             self.lanes.add(tools, kind, &work);
         }
+        tools.node.state.lock().workers_cpu_ns += launches * LAUNCH_COST_NS;
     }
 
     /// Hands in what has gathered.

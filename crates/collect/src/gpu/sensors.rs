@@ -1,7 +1,6 @@
 //! Reads an NVIDIA GPU's power, clocks, temperature and memory through NVML, outside the program.
 
 use crate::node::{Node, TICK};
-use nvml_wrapper::bitmasks::InitFlags;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use nvml_wrapper::{Device, Nvml};
 use parlens_channel::clock::nanoseconds;
@@ -18,9 +17,8 @@ const EARLY_READINGS: usize = 50;
 /// On a thread of its own, since the driver can take long to answer.
 pub fn watch(node: Arc<Node>, id: u32, uuid: [u8; 16]) {
     let _ = std::thread::Builder::new().spawn(move || {
-        // Attaching to every GPU would wake those that the job does not use.
         let library = "libnvidia-ml.so.1".as_ref();
-        let nvml = Nvml::builder().lib_path(library).flags(InitFlags::NO_ATTACH).init();
+        let nvml = Nvml::builder().lib_path(library).init();
         let name = format!("GPU-{}", uuid::Uuid::from_bytes(uuid));
         match nvml.as_ref().ok().and_then(|nvml| nvml.device_by_uuid(name).ok()) {
             Some(device) => keep_reading(&node, id, &device),

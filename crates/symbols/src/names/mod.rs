@@ -22,6 +22,9 @@ pub fn function_name(symbol: &str, symbols: &SymbolTable, fortran: Fortran) -> S
 
 /// The name to show for a GPU kernel's symbol.
 pub fn kernel_name(symbol: &str) -> String {
+    // nvcc puts its file's name before that of a kernel with internal linkage.
+    let mangled = symbol.find("__Z").filter(|_| symbol.starts_with("__nv_static_"));
+    let symbol = &symbol[mangled.map_or(0, |position| position + 1)..];
     Some(symbol)
         .filter(|_| is_mangled(symbol))
         .and_then(demangle_cpp)

@@ -12,7 +12,7 @@ int cuDeviceGet(int *device, int number) { return *device = number, SUCCESS; }
 int cuDeviceGetUuid(char *uuid, int device) { return memset(uuid, 0x11 + device, 16), SUCCESS; }
 int cuDeviceGetName(char *name, int length, int device) { return strcpy(name, device ? "Second GPU" : "First GPU"), SUCCESS; }
 
-int nvmlInitWithFlags(unsigned flags) { return SUCCESS; }
+int nvmlInit_v2(void) { return SUCCESS; }
 int nvmlShutdown(void) { return SUCCESS; }
 int nvmlSystemGetDriverVersion(char *version, unsigned length) { return strcpy(version, "580.0"), SUCCESS; }
 int nvmlDeviceGetPowerUsage(void *device, unsigned *milliwatts) { return *milliwatts = 250000, SUCCESS; }

@@ -187,5 +187,3 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
     SUCCEEDS((requested = request, completed = complete))
 CUptiResult cuptiGetResultString(CUptiResult result, const char **name)
     SUCCEEDS(*name = result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ? "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES" : "?")
-
-CUptiResult cuptiProfilerInitialize(void *parameters) { return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES; }

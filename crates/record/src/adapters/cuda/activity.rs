@@ -3,7 +3,7 @@
 //! Each release of CUDA adds fields at the end of a record. These are the beginnings, which all share.
 
 use super::cupti::{Context, Cupti, text};
-use super::{SESSION, devices};
+use super::{SESSION, counters, devices};
 use crate::core::notebook::{self, Notebook};
 use crate::core::process;
 use parlens_channel::clock::nanoseconds;
@@ -178,6 +178,9 @@ unsafe fn pass_on(notebook: &mut Notebook, record: *const u8, fields: &mut Vec<u
             _ => return,
         }
     };
+    if name.class() == Class::Kernel && counters::was_counted(launch) {
+        return;
+    }
     if ticks.0 == 0 || ticks.1 < ticks.0 {
         return notebook.add(&Note::Warning(
             "GPU work that had not finished when recording ended is left out.",

@@ -58,7 +58,7 @@ pub struct CallData {
     pub context: Context,
     _context_number: u32,
     _own_word: *mut u64,
-    correlation: u32,
+    pub correlation: u32,
 }
 
 pub struct Function {

@@ -2,11 +2,15 @@
 
 use super::calls::{CallData, Function};
 use super::cupti::{Context, Cupti, text};
-use super::profiler::Profiler;
+use super::devices;
+use super::profiler::{DURATION, Profiler};
 use crate::core::{notebook, process, unnoticed};
-use parlens_channel::notes::Note;
+use parlens_channel::clock::nanoseconds;
+use parlens_channel::notes::{Note, Track};
 use parlens_model::Class;
 use rustc_hash::FxHashMap;
+use rustix::time::ClockId;
+use std::collections::BTreeSet;
 use std::sync::{Condvar, LazyLock, Mutex};
 use std::thread::ThreadId;
 
@@ -18,13 +22,27 @@ struct State {
     launching: Option<(ThreadId, &'static str)>,
     /// Reading counters waits for the GPU, which would make the capture of a graph fail.
     captures: usize,
+    /// The clocks as the launch began.
+    began: (u64, u64),
 }
 
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
+/// The launches that have been reported here, until CUPTI's own records of them come.
+static COUNTED: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 static IS_FREE: Condvar = Condvar::new();
 
 fn wanted() -> Option<&'static [String]> {
     Some(&process::current()?.settings.counters[..]).filter(|names| !names.is_empty())
+}
+
+pub fn was_counted(launch: u32) -> bool {
+    wanted().is_some() && COUNTED.lock().is_ok_and(|mut counted| counted.remove(&launch))
+}
+
+/// Ticks and nanoseconds.
+fn clocks() -> (u64, u64) {
+    let ticks = process::current().map_or(0, |process| process.clock.ticks());
+    (ticks, nanoseconds(ClockId::Monotonic))
 }
 
 fn launches_kernel(function: &Function) -> bool {
@@ -61,7 +79,8 @@ pub fn before(cupti: &Cupti, function: &Function, data: &CallData) {
                 .as_mut()
                 .is_some_and(|profiler| profiler.start(cupti).map_err(refused).is_ok())
             {
-                state.launching = Some((thread, function.text));
+                (state.launching, state.began) = (Some((thread, function.text)), clocks());
+                let _ = COUNTED.lock().map(|mut counted| counted.insert(data.correlation));
             } else if let Some(profiler) = profiler.take() {
                 profiler.close(cupti);
             }
@@ -70,20 +89,39 @@ pub fn before(cupti: &Cupti, function: &Function, data: &CallData) {
 }
 
 pub fn after(cupti: &Cupti, function: &Function, data: &CallData) {
-    let Some(mut state) = wanted().and_then(|_| STATE.lock().ok()) else { return };
+    let Some(names) = wanted() else { return };
+    let Ok(mut state) = STATE.lock() else { return };
     if function.stem == "StreamEndCapture" {
         state.captures = state.captures.saturating_sub(1);
     }
     if state.launching != Some((std::thread::current().id(), function.text)) {
         return;
     }
+    let began = state.began;
     if let Some(Some(profiler)) = state.profilers.get_mut(&data.context) {
         let values = unnoticed(|| profiler.stop(cupti).map_err(refused).unwrap_or_default());
+        let (device, ended) = (profiler.device, clocks());
+        let ticks_per_ns = (ended.0 - began.0) as f64 / (ended.1 - began.1).max(1) as f64;
+        if values.is_empty() {
+            was_counted(data.correlation);
+        }
         notebook::write(|notebook| {
             // SAFETY: a launch comes with its kernel's name.
             let kernel = notebook.name(Class::Kernel, unsafe { text(data.kernel) });
             for (counter, value) in values.into_iter().filter(|(_, value)| value.is_finite()) {
-                notebook.add(&Note::Counter { kernel, counter, value });
+                if names.iter().any(|name| name == counter) {
+                    notebook.add(&Note::Counter { kernel, counter, value });
+                }
+                if counter == DURATION {
+                    devices::note(device);
+                    notebook.add(&Note::Work {
+                        name: kernel,
+                        track: Track::Stream { device, number: u32::MAX },
+                        ticks: (began.0, began.0.saturating_add((value * ticks_per_ns) as u64)),
+                        launch: Some(data.correlation),
+                        fields: &[],
+                    });
+                }
             }
         });
     }

@@ -4,6 +4,8 @@ use super::cupti::{Context, Cupti};
 use crate::core::notebook;
 use std::ffi::{CStr, CString};
 
+/// In nanoseconds. It is always read, since CUPTI does not time a kernel that it counts.
+pub const DURATION: &str = "gpu__time_duration.sum";
 const AUTO_RANGE: u64 = 1;
 const KERNEL_REPLAY: u64 = 2;
 
@@ -11,6 +13,7 @@ pub struct Profiler {
     /// CUPTI's objects for the chip's metrics, and for the context.
     host: u64,
     object: u64,
+    pub device: u32,
     names: Vec<(&'static str, CString)>,
     /// The host object may refer to it.
     _available: Vec<u8>,
@@ -57,23 +60,34 @@ impl Profiler {
             let [_, len, _] = call(cupti, ask, [context_word, 0, 0], 0)?;
             let mut available = vec![0u8; len as usize];
             call(cupti, ask, [context_word, len, at(&mut available)], 0)?;
-            let [.., host] =
-                call(cupti, c"cuptiProfilerHostInitialize", [0, chip, at(&mut available), 0], 0)?;
-
-            let known = |name: &'static String| {
-                let text = CString::new(&**name).ok()?;
-                let mut pointer = [text.as_ptr()];
-                let words = [host, at(&mut pointer), 1];
-                if call(cupti, c"cuptiProfilerHostConfigAddMetrics", words, 0).is_err() {
-                    notebook::warn(&format!("The GPU has no counter {name:?}."));
-                    return None;
-                }
-                Some((&**name, text))
+            let available_at = at(&mut available);
+            let host_with = |names: &[(&str, CString)]| {
+                let words = [0, chip, available_at, 0];
+                let [.., host] = call(cupti, c"cuptiProfilerHostInitialize", words, 0)?;
+                let add = |(_, text): &(&str, CString)| {
+                    let mut pointer = [text.as_ptr()];
+                    let words = [host, at(&mut pointer), 1];
+                    call(cupti, c"cuptiProfilerHostConfigAddMetrics", words, 0).map(drop)
+                };
+                let added = names.iter().try_for_each(add);
+                added.map(|()| host).inspect_err(|_| close_host(cupti, host))
             };
-            let names: Vec<_> = wanted.iter().filter_map(known).collect();
+            // An object that has refused one name refuses all later ones, so each is tried alone.
+            let known = |name: &'static str| {
+                let named = (name, CString::new(name).ok()?);
+                let host = host_with(std::slice::from_ref(&named));
+                let warn = |_| notebook::warn(&format!("The GPU has no counter {name:?}."));
+                close_host(cupti, host.map_err(warn).ok()?);
+                Some(named)
+            };
+            let mut names: Vec<_> = wanted.iter().filter_map(|name| known(name)).collect();
             if names.is_empty() {
                 return Err("it has none of those that were named".into());
             }
+            if names.iter().all(|&(name, _)| name != DURATION) {
+                names.extend(known(DURATION));
+            }
+            let host = host_with(&names)?;
             let [_, len] = call(cupti, c"cuptiProfilerHostGetConfigImageSize", [host, 0], 0)?;
             let mut configuration = vec![0; len as usize];
             call(
@@ -87,6 +101,7 @@ impl Profiler {
             let mut profiler = Self {
                 host,
                 object,
+                device,
                 names,
                 _available: available,
                 configuration,
@@ -152,7 +167,14 @@ impl Profiler {
         // SAFETY: as in CUPTI's headers.
         unsafe {
             let _ = call(cupti, c"cuptiRangeProfilerDisable", [self.object], 0);
-            let _ = call(cupti, c"cuptiProfilerHostDeinitialize", [self.host], 0);
+            close_host(cupti, self.host);
         }
     }
+}
+
+/// # Safety
+/// `host` must be one of CUPTI's host objects, which is not used again.
+unsafe fn close_host(cupti: &Cupti, host: u64) {
+    // SAFETY: the caller's promise.
+    let _ = unsafe { call(cupti, c"cuptiProfilerHostDeinitialize", [host], 0) };
 }

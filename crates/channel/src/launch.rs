@@ -30,6 +30,11 @@ pub unsafe fn forward_from_open_mpi_4(program: &str, settings: &Settings) {
     }
 }
 
+/// The libraries in a value of `LD_PRELOAD`.
+pub fn preloaded(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|byte| b": ".contains(byte)).filter(|path| !path.is_empty())
+}
+
 /// Whether a library is a recorder: one that was put on disk, or one in a collector's memory.
 pub fn is_recorder(path: &[u8]) -> bool {
     path.ends_with(b"/libparlens.so") || path.starts_with(b"/proc/")

@@ -6,6 +6,9 @@
 use crate::calls::Name;
 use serde::{Deserialize, Serialize};
 
+/// For work whose stream is not known, or is one of too many.
+pub const UNNUMBERED_STREAM: u32 = u32::MAX;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Note<'a> {
     /// Comes before the name's first use.

@@ -2,7 +2,7 @@
 
 use crate::say;
 use parlens_channel::Settings;
-use parlens_channel::launch::{ASAN_OPTIONS, is_recorder};
+use parlens_channel::launch::{ASAN_OPTIONS, is_recorder, preloaded};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -65,8 +65,7 @@ impl Program {
         self.variables.push((Settings::VARIABLE, settings.encode().into()));
         // Inside another `parlens run`, ours takes the place of its recorder.
         let existing = std::env::var_os(PRELOAD).unwrap_or_default();
-        let others =
-            existing.as_bytes().split(|byte| b": ".contains(byte)).filter(|path| !path.is_empty());
+        let others = preloaded(existing.as_bytes());
         let is_nested = std::env::var_os(Settings::VARIABLE).is_some();
         let others = others.filter(|path| !(is_nested && is_recorder(path)));
         let all: Vec<&[u8]> = std::iter::once(recorder.as_bytes()).chain(others).collect();

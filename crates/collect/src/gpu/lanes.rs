@@ -5,6 +5,7 @@
 
 use crate::tools::Tools;
 use parlens_channel::calls::Name;
+use parlens_channel::notes::UNNUMBERED_STREAM;
 use parlens_model::Exit;
 use parlens_store::chunk::{Action, Builder, Entry};
 use parlens_store::definition::{Definition, Stamp, ThreadEntry, ThreadKind};
@@ -13,7 +14,6 @@ use std::ops::Range;
 
 /// A program may make new streams for ever. Past this many, a device's new ones share lanes.
 const MAX_STREAMS: usize = 1024;
-const SHARED_NUMBER: u32 = u32::MAX;
 
 pub struct Work {
     pub name: Name,
@@ -43,7 +43,7 @@ impl Lanes {
     pub fn add(&mut self, tools: &mut Tools, mut kind: ThreadKind, work: &Work) {
         let is_crowded = self.by_stream.len() >= MAX_STREAMS && !self.by_stream.contains_key(&kind);
         if let (ThreadKind::Stream { number, .. }, true) = (&mut kind, is_crowded) {
-            *number = SHARED_NUMBER;
+            *number = UNNUMBERED_STREAM;
         }
         let lanes = self.by_stream.entry(kind).or_default();
         let free = lanes.iter().position(|lane| lane.free_from <= work.span.start);

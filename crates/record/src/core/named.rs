@@ -86,11 +86,7 @@ impl Thread {
     ) {
         let what = Callee::Named(name).code();
         let is_it = |open: &Open| (open.what, open.return_address) == (what, serial);
-        let Some(above) = self.open.all().iter().rev().position(is_it) else { return };
-        self.abandon(above);
-        self.prepare();
-        self.open.pop();
-        let delta = self.writer.stamp();
+        let Some(delta) = self.close(is_it) else { return };
         let leave = match fields() {
             None => action::LEAVE_IDLE,
             Some(Fields { list: [None, ..] }) => action::LEAVE,

@@ -29,6 +29,11 @@ pub fn current() -> Option<&'static Process> {
     PROCESS.get()?.as_ref()
 }
 
+/// Zero if this process is not being recorded.
+pub fn ticks() -> u64 {
+    current().map_or(0, |process| process.clock.ticks())
+}
+
 /// Like [`current`], but `None` in a `vfork` child, which runs in its parent's memory.
 pub fn own() -> Option<&'static Process> {
     current().filter(|process| process.pid.load(Relaxed) == std::process::id())
@@ -57,10 +62,7 @@ impl Process {
         let settings = Settings::decode(&std::env::var(Settings::VARIABLE).ok()?)?;
         // NVTX or CUDA's driver may load us into a child that has dropped `LD_PRELOAD`.
         let preloaded = std::env::var_os("LD_PRELOAD")?;
-        preloaded
-            .as_bytes()
-            .split(|byte| b": ".contains(byte))
-            .find(|path| launch::is_recorder(path))?;
+        launch::preloaded(preloaded.as_bytes()).find(|path| launch::is_recorder(path))?;
         let executable = std::env::current_exe().ok()?;
         let program = executable.file_name()?;
         if launch::is_launcher(&program.to_string_lossy()) {

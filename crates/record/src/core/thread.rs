@@ -265,7 +265,12 @@ impl Thread {
     /// did not see it open, as when a coroutine has moved.
     #[inline(always)]
     pub fn close_call(&mut self, callee: Callee, sp: u64) -> Option<u64> {
-        let is_it = |open: &Open| open.sp == sp && open.what == callee.code();
+        self.close(|open| open.sp == sp && open.what == callee.code())
+    }
+
+    /// Closes the innermost entry that `is_it`, and whatever is still open inside it.
+    #[inline(always)]
+    pub fn close(&mut self, is_it: impl Fn(&Open) -> bool) -> Option<u64> {
         if !is_it(self.open.top()) {
             let above = self.open.all().iter().rev().position(is_it)?;
             self.abandon(above);

@@ -104,18 +104,8 @@ fn epochs_wait_for_posts_and_for_completions() {
 #[test]
 fn a_windows_lock_is_waited_for_unless_both_share_it() {
     for is_exclusive in [true, false] {
-        let mut script = Script::new(2, 1);
-        for (rank, locked, unlocked) in [(0, 1, 101), (1, 102, 103)] {
-            let (window, target) = (script.world(rank), Peer::Rank(Rank(0)));
-            script.call(
-                rank,
-                "MPI_Win_lock",
-                locked,
-                &[WindowLock { window, target, is_exclusive }],
-            );
-            script.work(rank, "holding", unlocked - locked - 1);
-            script.call(rank, "MPI_Win_unlock", unlocked, &[WindowUnlock { window, target }]);
-        }
+        let lock = (Peer::Rank(Rank(0)), is_exclusive);
+        let script = crate::window_locks::locking_in_turn(lock, lock);
         let expected =
             Vec::from_iter(is_exclusive.then_some((1, "MPI_Win_lock", WaitKind::WindowLock, 100)));
         assert_eq!(waits(&script.waiting()), expected);

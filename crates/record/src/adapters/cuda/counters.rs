@@ -6,7 +6,7 @@ use super::devices;
 use super::profiler::{DURATION, Profiler};
 use crate::core::{notebook, process, unnoticed};
 use parlens_channel::clock::nanoseconds;
-use parlens_channel::notes::{Note, Track};
+use parlens_channel::notes::{Note, Track, UNNUMBERED_STREAM};
 use parlens_model::Class;
 use rustc_hash::FxHashMap;
 use rustix::time::ClockId;
@@ -41,8 +41,7 @@ pub fn was_counted(launch: u32) -> bool {
 
 /// Ticks and nanoseconds.
 fn clocks() -> (u64, u64) {
-    let ticks = process::current().map_or(0, |process| process.clock.ticks());
-    (ticks, nanoseconds(ClockId::Monotonic))
+    (process::ticks(), nanoseconds(ClockId::Monotonic))
 }
 
 fn launches_kernel(function: &Function) -> bool {
@@ -116,7 +115,7 @@ pub fn after(cupti: &Cupti, function: &Function, data: &CallData) {
                     devices::note(device);
                     notebook.add(&Note::Work {
                         name: kernel,
-                        track: Track::Stream { device, number: u32::MAX },
+                        track: Track::Stream { device, number: UNNUMBERED_STREAM },
                         ticks: (began.0, began.0.saturating_add((value * ticks_per_ns) as u64)),
                         launch: Some(data.correlation),
                         fields: &[],

@@ -104,15 +104,11 @@ pub fn mark(text: &[u8], caller: Registers) -> u64 {
 static STARTED: PerProcess<FxHashMap<u64, (Text, u64)>> = PerProcess::new();
 static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
 
-fn ticks() -> u64 {
-    process::current().map_or(0, |process| process.clock.ticks())
-}
-
 pub fn start(text: &[u8]) -> u64 {
     let number = LAST_NUMBER.fetch_add(1, Relaxed) + 1;
     match STARTED.lock() {
         Some(mut started) if started.len() < MAX_STARTED => {
-            unnoticed(|| started.insert(number, (shown(text).into(), ticks())));
+            unnoticed(|| started.insert(number, (shown(text).into(), process::ticks())));
         }
         _ => notebook::warn("Too many NVTX ranges were started and not ended; some are left out."),
     }
@@ -120,7 +116,7 @@ pub fn start(text: &[u8]) -> u64 {
 }
 
 pub fn end(number: u64) -> u64 {
-    let now = ticks();
+    let now = process::ticks();
     if let Some((text, start)) = STARTED.lock().and_then(|mut started| started.remove(&number)) {
         notebook::write(|notebook| {
             let name = notebook.name(Class::Annotation, &text);
